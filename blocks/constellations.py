@@ -1,0 +1,91 @@
+"""The geometry and Gray labels of QAM and PSK, each of unit mean power."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+
+class Constellation(nn.Module):
+    """`points[i]` is the point with label i."""
+
+    def __init__(self, points: Tensor) -> None:
+        super().__init__()
+        self.order = len(points)
+        self.coordinates = nn.Buffer(torch.view_as_real(points).float(), persistent=False)
+
+    @property
+    def points(self) -> Tensor:
+        return torch.view_as_complex(self.coordinates)
+
+    spacing: float  # The distance between nearest points.
+
+    def nearest(self, samples: Tensor) -> Tensor:
+        """The label of the point nearest to each sample."""
+        raise NotImplementedError
+
+
+def gray_code(count: int) -> Tensor:
+    positions = torch.arange(count)
+    return positions ^ (positions >> 1)
+
+
+class QAMGrid(Constellation):
+    """As in 3GPP TS 38.211, the even bits of a label, from the top, choose I and the odd bits choose Q."""
+
+    def __init__(self, order: int) -> None:
+        bits = order.bit_length() - 1
+        columns, rows = 2 ** ((bits + 1) // 2), 2 ** (bits // 2)
+        labels = torch.zeros(columns, rows, dtype=torch.int64)
+        for bit in range(bits):
+            levels = rows if bit % 2 else columns
+            # Along an axis, from the most negative level up, the 3GPP labels are these.
+            axis_labels = gray_code(levels) ^ (levels - 1)
+            value = (axis_labels >> (levels.bit_length() - 2 - bit // 2)) & 1
+            labels += (value[None, :] if bit % 2 else value[:, None]) << (bits - 1 - bit)
+        spacing = math.sqrt(12 / (columns**2 + rows**2 - 2))
+        real, imaginary = ((torch.arange(n, dtype=torch.float64) - (n - 1) / 2) * spacing for n in labels.shape)
+        grid = torch.complex(*torch.meshgrid(real, imaginary, indexing="ij"))
+        super().__init__(grid.flatten()[labels.flatten().argsort()])
+        self.spacing = spacing
+        self.labels = nn.Buffer(labels, persistent=False)
+
+    def nearest(self, samples: Tensor) -> Tensor:
+        columns, rows = self.labels.shape
+        # Both axes go through each step together, and a grid with fewer rows is clipped afterwards.
+        levels = torch.view_as_real(samples).mul(1 / self.spacing).floor_().clamp_(-columns // 2, columns // 2 - 1)
+        column, row = levels.unbind(-1)
+        if rows < columns:
+            row = row.clamp(-rows // 2, rows // 2 - 1)
+        cells = row.add(column, alpha=rows).add_((columns + 1) * rows // 2).int()
+        return self.labels.flatten().index_select(0, cells.flatten()).view(samples.shape)
+
+
+class PSKRing(Constellation):
+    """Label 0 lies at phase 0, and the labels follow the Gray code anticlockwise."""
+
+    def __init__(self, order: int) -> None:
+        labels = gray_code(order)
+        phases = labels.argsort().double() * (2 * math.pi / order)
+        super().__init__(torch.polar(torch.ones_like(phases), phases))
+        self.spacing = 2 * math.sin(math.pi / order)
+        self.labels = nn.Buffer(labels, persistent=False)
+
+    def nearest(self, samples: Tensor) -> Tensor:
+        phases = torch.atan2(samples.imag.contiguous(), samples.real.contiguous())
+        places = phases.mul_(self.order / (2 * math.pi)).round_().int().bitwise_and_(self.order - 1)
+        return self.labels.index_select(0, places.flatten()).view(samples.shape)
+
+
+class LearnedPoints(Constellation):
+    """Points that training moves, from those of another constellation."""
+
+    def __init__(self, start: Constellation) -> None:
+        super().__init__(start.points)
+        self.spacing = start.spacing
+        del self.coordinates
+        self.coordinates = nn.Parameter(start.coordinates.clone())  # type: ignore[assignment]
+
+    def nearest(self, samples: Tensor) -> Tensor:
+        points = self.coordinates.detach()
+        return nn.functional.linear(torch.view_as_real(samples), points, points.square().sum(1) / -2).argmax(-1)

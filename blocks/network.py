@@ -1,0 +1,122 @@
+"""What encoders and classifiers share: a backbone that suits the input."""
+
+import copy
+import math
+from pathlib import Path
+from typing import Annotated, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from linksim.blocks.backbones import Perceptron, SmallConv, StagedConv
+from linksim.blocks.datasets import Dataset
+from linksim.blocks.pretrained import SHIPPED, Pretrained, load_pretrained
+from linksim.blocks.sizes import Width, limit_weights
+from linksim.simulator.block import Block
+from linksim.simulator.errors import LinkError, suggest
+from linksim.simulator.node import Node
+from linksim.simulator.ports import Split
+from linksim.simulator.progress import Progress
+
+Backbone = Literal["auto", "mlp", "small_conv", "conv", "pretrained"] | Annotated[str, Field(pattern=r"^timm/\w+$")]
+Widths = Annotated[list[Width], Field(min_length=1, max_length=8)]
+
+BACKBONE_HELP = """
+    - `backbone`: `mlp`, `small_conv`, `conv`, `pretrained`, or `timm/NAME` (random weights; needs the timm extra).
+      `auto` takes `pretrained` for CIFAR-10, `small_conv` for images of up to 16 pixels a side, `conv` for
+      larger ones, and `mlp` for anything else.
+    - `hidden`: the width of the fully connected layers.
+    - `widths`: the channels of each stage of `conv`; by default 32, 128 and 192.
+    - `weights`: a file from `linksim export` for `pretrained`; by default the shipped CIFAR-10 backbone.
+    - `frozen`: whether `pretrained` stays fixed, as it does by default. Its features are then computed once per
+      data set and cached, and the images are not augmented.
+    """
+
+
+class Network(Block):
+    def __init__(
+        self, backbone: str, hidden: int, widths: list[int] | None, weights: str | None, frozen: bool | None
+    ) -> None:
+        super().__init__()
+        self.kind, self.hidden, self.widths, self.weights, self.frozen = (backbone, hidden, widths, weights, frozen)
+        self._sources: list[Dataset] = []  # A list, so that the source is not taken for a submodule.
+        self._pretrained: Pretrained | None = None
+        self._cached: dict[Split, Tensor] = {}
+
+    def attach(self, node: Node) -> None:
+        self._sources = [each.block for each in node.producers if isinstance(each.block, Dataset)]
+
+    def build_backbone(self, inputs: Tensor) -> int:
+        """Make `self.backbone`, and return how many features it gives."""
+        shape = inputs.shape[1:]
+        if self.kind == "auto":
+            self.kind = self._suited_to(shape)
+        if self.kind != "mlp" and len(shape) != 3:
+            raise LinkError(f"the backbone {self.kind} takes images, not shape {list(shape)}. Use mlp.")
+        for name, owner in (("widths", "conv"), ("weights", "pretrained"), ("frozen", "pretrained")):
+            if getattr(self, name) not in (None, False) and self.kind != owner:
+                raise LinkError(f"{name} applies to the backbone {owner}, and this one is {self.kind}.")
+        self.backbone = self._make(shape, inputs.device).to(inputs.device).eval()
+        with torch.no_grad():
+            return self.extract(inputs).shape[1]
+
+    def _suited_to(self, shape: torch.Size) -> str:
+        if len(shape) != 3:
+            return "mlp"
+        if self.widths:
+            return "conv"
+        if self.weights or any(source.name == "cifar10" for source in self._sources):
+            return "pretrained"
+        return "small_conv" if min(shape[1:]) <= 16 else "conv"
+
+    def _make(self, shape: torch.Size, device: torch.device) -> nn.Module:
+        if self.kind == "mlp":
+            limit_weights(math.prod(shape) * self.hidden)
+            return Perceptron(math.prod(shape), self.hidden)
+        channels, height, breadth = shape
+        if self.kind == "small_conv":
+            limit_weights(8 * height * breadth * self.hidden)
+            return SmallConv(channels, height, breadth, self.hidden)
+        if self.kind == "conv":
+            widths = self.widths or [32, 128, 192]
+            limit_weights(9 * max(widths) ** 2)
+            if min(height, breadth) <= 2 ** len(widths):
+                raise LinkError(f"{len(widths)} stages are too many for {height} x {breadth} images. Use small_conv.")
+            return StagedConv(channels, widths)
+        if self.kind == "pretrained":
+            self._pretrained = load_pretrained(Path(self.weights).expanduser() if self.weights else SHIPPED, device)
+            if channels != self._pretrained.channels:
+                raise LinkError(f"the pretrained backbone takes {self._pretrained.channels} channels, not {channels}.")
+            self.frozen = self.frozen is not False
+            return nn.Identity() if self.frozen else copy.deepcopy(self._pretrained.network).requires_grad_(True)
+        return _timm_model(self.kind.removeprefix("timm/"), channels)
+
+    def prepare(self, progress: Progress) -> None:
+        if self._pretrained and self.frozen and self._sources:
+            splits = self._sources[0].splits
+            self._cached = {split: self._pretrained.features(splits[split], progress) for split in splits}
+
+    def extract(self, inputs: Tensor) -> Tensor:
+        if self._cached and (drawn := self._sources[0].drawn) and drawn.images is inputs:
+            return self._cached[drawn.split][drawn.indices]
+        network = self._pretrained.network if self._pretrained and self.frozen else self.backbone
+        features: Tensor = network(inputs)
+        return features
+
+    def summary(self) -> str:
+        return f"backbone {self.kind}" + (", frozen" if self.frozen else "")
+
+    def identity(self) -> str:
+        return self._pretrained.digest if self._pretrained else ""
+
+
+def _timm_model(name: str, channels: int) -> nn.Module:
+    try:
+        import timm
+    except ImportError:
+        raise LinkError("a timm backbone needs the timm extra: pip install '.[timm]' in linksim's folder.") from None
+    if not timm.is_model(name):
+        raise LinkError(f"timm has no model {name}. {suggest(name, timm.list_models()):.200}")
+    model: nn.Module = timm.create_model(name, num_classes=0, in_chans=channels)
+    return model

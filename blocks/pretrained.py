@@ -1,0 +1,70 @@
+"""A trained backbone from a file, and the cache of its features."""
+
+import functools
+import hashlib
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from linksim.blocks.backbones import StagedConv
+from linksim.blocks.dataset_files import cache_folder
+from linksim.blocks.datasets import Examples
+from linksim.simulator import weights_file
+from linksim.simulator.errors import LinkError
+from linksim.simulator.progress import Progress
+from linksim.simulator.run_folder import write_whole
+
+SHIPPED = Path(__file__).with_name("cifar10_backbone.safetensors")
+
+_BATCH = 100
+_FEATURES_VERSION = 1  # Part of each cache key: raise it when StagedConv computes something else.
+
+
+class Pretrained:
+    """Shared by all the blocks that name one file. It is no module of theirs, so it never trains."""
+
+    def __init__(self, path: Path, digest: str, device: torch.device) -> None:
+        self.digest, self.device = digest, device
+        tensors, _ = weights_file.read(path)
+        state = {name.removeprefix("backbone."): each for name, each in tensors.items() if name.startswith("backbone.")}
+        if "whitening" not in state:
+            raise LinkError(f"{path} holds no conv backbone. Make the file with `linksim export`.")
+        self.channels = state["whitening"].shape[1]
+        stages = sum(tensor.dim() == 4 for tensor in state.values()) // 2
+        widths = [len(state[f"stages.{1 + 7 * stage}.weight"]) for stage in range(stages)]
+        with torch.random.fork_rng(devices=[]):  # Else the first block to load the file would start differently.
+            self.network = StagedConv(self.channels, widths)
+        self.network.load_state_dict(state)
+        self.network.to(device).eval().requires_grad_(False)
+        self._features: dict[str, Tensor] = {}
+
+    def features(self, examples: Examples, progress: Progress) -> Tensor:
+        """The features of a whole split: computed once, then read from disk."""
+        if examples.digest not in self._features:
+            key = f"{_FEATURES_VERSION} {self.digest} {examples.digest} {self.device.type}"
+            path = cache_folder() / "features" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.safetensors"
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                write_whole(path, weights_file.serialise({"features": self._compute(examples, progress)}))
+            self._features[examples.digest] = weights_file.read(path)[0]["features"].to(self.device)
+        return self._features[examples.digest]
+
+    @torch.no_grad()
+    def _compute(self, examples: Examples, progress: Progress) -> Tensor:
+        batches = examples.on(self.device)[0].split(_BATCH)
+        features = []
+        with progress.bar(f"Features of {len(examples.labels):,} images") as update:
+            for images in batches:
+                features.append(self.network(images / 255))
+                update(len(features) / len(batches), "")
+        return torch.cat(features)
+
+
+def load_pretrained(path: Path, device: torch.device) -> Pretrained:
+    if not path.is_file():
+        raise LinkError(f"there is no weights file {path}.")
+    return _shared(path, hashlib.sha256(path.read_bytes()).hexdigest(), device)
+
+
+_shared = functools.lru_cache(4)(Pretrained)

@@ -1,0 +1,100 @@
+"""From features to codeword indices, and back."""
+
+import math
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from linksim.blocks.sizes import Alphabet, Positive, limit_weights
+from linksim.simulator.block import Block
+from linksim.simulator.errors import LinkError
+from linksim.simulator.ports import Features, Index
+
+_QUANTIZER_HELP = """
+    - `size`: the number of codewords, K.
+    - `estimator`: how gradients cross the link in training. `chain` sends soft weights beside the hard indices,
+      through the real modulator, channel and demodulator. `classic` copies the gradient at the lookup's output
+      to this block's input.
+    - `temperature`: how soft those weights are.
+    """
+
+
+class VectorQuantizer(Block, type="vector_quantizer"):
+    __doc__ = f"""Replaces each vector along the last axis by the index of the nearest codeword.
+    {_QUANTIZER_HELP}"""
+
+    def __init__(
+        self, size: Alphabet, estimator: Literal["chain", "classic"] = "chain", temperature: Positive = 1.0
+    ) -> None:
+        super().__init__()
+        self.size, self.estimator, self.temperature = size, estimator, temperature
+        self.stand_in: Tensor | None = None  # What takes the lookup's gradient under the classic estimator.
+
+    def build(self, features: Tensor) -> None:
+        if features.dim() < 3:
+            raise LinkError(f"this takes features of shape [symbols, dim], not {list(features.shape[1:])}.")
+        self.shape = features.shape[1:]
+        self.spread = math.sqrt(self.shape[-1])  # Of a product of two random vectors.
+        limit_weights(self.size * self.shape[-1])
+        self.codebook = nn.Parameter(torch.randn(self.size, self.shape[-1]) / 2)
+
+    def forward(self, features: Features) -> Index:
+        vectors = features.flatten(1, -2)
+        # Minus half the squared distance, but for a term that all codewords share.
+        scores = nn.functional.linear(vectors, self.codebook, self.codebook.square().sum(1) / -2)
+        classic = self.training and self.estimator == "classic"
+        self.stand_in = vectors if classic else None
+        soft = (scores / (self.temperature * self.spread)).softmax(2) if self.training and not classic else None
+        return Index(scores.argmax(2), self.size, soft)
+
+
+class SampledQuantizer(VectorQuantizer, type="sampled_quantizer"):
+    __doc__ = f"""Draws each index from a softmax of the vector's products with the codewords (Gumbel-softmax).
+
+    Evaluation sends the most likely index.
+    {_QUANTIZER_HELP}"""
+
+    def logits(self, features: Tensor) -> Tensor:
+        return features.flatten(1, -2) @ (self.codebook.T / self.spread)
+
+    def forward(self, features: Features) -> Index:
+        logits = self.logits(features)
+        self.stand_in = None
+        if not self.training:
+            return Index(logits.argmax(2), self.size)
+        logits = logits - torch.rand_like(logits).clamp_min_(1e-20).log_().neg_().log_()
+        soft = (logits / self.temperature).softmax(2)
+        if self.estimator == "classic":
+            self.stand_in = soft @ self.codebook.detach()
+        return Index(logits.argmax(2), self.size, soft if self.estimator == "chain" else None)
+
+
+class CodebookLookup(Block, type="codebook_lookup"):
+    """Replaces each index by its codeword.
+
+    - `of`: the quantizer whose codebook it shares.
+    - `weighted`: take the mean of the codewords under the demodulator's posterior instead.
+      The demodulator needs `posterior: true`.
+    """
+
+    def __init__(self, of: VectorQuantizer, weighted: bool = False) -> None:
+        super().__init__()
+        self.of, self.weighted = of, weighted
+
+    def forward(self, index: Index) -> Features:
+        symbols = self.of.shape[:-1].numel()
+        if index.size not in (None, self.of.size) or index.values.shape[1] != symbols:
+            raise LinkError(
+                f"the quantizer gave {symbols} indices of {self.of.size}, but this gets {index.values.shape[1]} "
+                f"of {index.size}. Undo each index_to_bits and bits_to_index, with of on both."
+            )
+        if not self.weighted:
+            vectors = index.select(self.of.codebook)
+        elif index.soft is not None:
+            vectors = index.soft @ self.of.codebook
+        else:
+            raise LinkError("weighted needs a posterior. Give the demodulator posterior: true.")
+        if self.training and self.of.stand_in is not None:
+            vectors = vectors + (self.of.stand_in - self.of.stand_in.detach())
+        return vectors.view(len(vectors), *self.of.shape)

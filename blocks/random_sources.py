@@ -1,0 +1,46 @@
+"""Sources of uniform random data."""
+
+import torch
+from torch import Tensor
+
+from linksim.blocks.sizes import Alphabet, Length
+from linksim.simulator.block import Source
+from linksim.simulator.ports import Batch, Bits, Index
+
+
+class RandomIndices(Source, type="random_indices"):
+    """Frames of independent, uniform symbols.
+
+    - `size`: the size of the alphabet.
+    - `symbols`: symbols per frame.
+    """
+
+    def __init__(self, size: Alphabet, symbols: Length) -> None:
+        super().__init__()
+        self.size, self.symbols = size, symbols
+
+    def forward(self, batch: Batch) -> Index:
+        return Index(_uniform(self.size, batch, self.symbols), self.size, uniform=True)
+
+
+class RandomBits(Source, type="random_bits"):
+    """Frames of independent, uniform bits.
+
+    - `bits`: bits per frame.
+    """
+
+    def __init__(self, bits: Length) -> None:
+        super().__init__()
+        self.bits = bits
+
+    def forward(self, batch: Batch) -> Bits:
+        return Bits(_uniform(2, batch, self.bits), uniform=True)
+
+
+def _uniform(size: int, batch: Batch, length: int) -> Tensor:
+    if size & (size - 1) or size > 2**15:
+        return torch.randint(size, (batch.size, length), device=batch.device)
+    # The generator is the slow part, so each 64-bit word is cut into four symbols.
+    count = batch.size * length
+    words = torch.empty(-(-count // 4), dtype=torch.int64, device=batch.device).random_()
+    return words.view(torch.int16)[:count].bitwise_and_(size - 1).long().view(batch.size, length)

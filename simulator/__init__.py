@@ -1,0 +1,1 @@
+"""The engine: it loads, checks, trains and sweeps flowgraphs, and knows no particular block."""

@@ -1,0 +1,75 @@
+"""What `import linksim` offers."""
+
+from pathlib import Path
+
+from linksim.simulator.block import Block, Channel, Source
+from linksim.simulator.checked_link import choose_device
+from linksim.simulator.errors import LinkError
+from linksim.simulator.link import Link
+from linksim.simulator.loading import FlowgraphSource, Overrides, load_document
+from linksim.simulator.ports import Batch, Bits, Features, Gaussian, Image, Index, Label, Logits, Loss, Signal
+from linksim.simulator.progress import Progress
+from linksim.simulator.results import Results, load_results
+from linksim.simulator.rows import Row
+from linksim.simulator.study import Study
+from linksim.simulator.study_runner import checked_members, run_study, title
+from linksim.simulator.tables import graph_text
+from linksim.simulator.tallies import Histogram, Mean, Rate
+
+__all__ = [
+    "Batch",
+    "Bits",
+    "Block",
+    "Channel",
+    "Features",
+    "Gaussian",
+    "Histogram",
+    "Image",
+    "Index",
+    "Label",
+    "Link",
+    "LinkError",
+    "Logits",
+    "Loss",
+    "Mean",
+    "Rate",
+    "Results",
+    "Row",
+    "Signal",
+    "Source",
+    "check",
+    "load_results",
+    "run",
+    "show",
+]
+
+
+def run(
+    flowgraph: FlowgraphSource,
+    overrides: Overrides = (),
+    *,
+    out: str | Path | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    progress: bool = False,
+) -> Results:
+    """Train what there is to learn, sweep, and return the results. Files are written only if `out` is given.
+
+    `flowgraph` is a path, the name of a shipped flowgraph, or a mapping. `overrides` is a mapping, or a list
+    of `KEY=VALUE` texts.
+    """
+    study = Study(load_document(flowgraph, overrides), seed)
+    folder = None if out is None else Path(out).expanduser()
+    return run_study(study, choose_device(device), folder, Progress(progress))
+
+
+def check(flowgraph: FlowgraphSource, overrides: Overrides = ()) -> None:
+    """Raise a LinkError with the mistakes that can be found without running."""
+    for _ in checked_members(Study(load_document(flowgraph, overrides)), choose_device("cpu")):
+        pass
+
+
+def show(flowgraph: FlowgraphSource, overrides: Overrides = ()) -> str:
+    """The expanded graph as text: ports, shapes, parameters and channel uses."""
+    members = checked_members(Study(load_document(flowgraph, overrides)), choose_device("cpu"))
+    return "\n\n".join(f"{title(member.labels)}\n{graph_text(each.link)}".lstrip() for member, each in members)

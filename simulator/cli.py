@@ -1,0 +1,151 @@
+"""The `linksim` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from linksim.flowgraphs import shipped
+from linksim.simulator.errors import LinkError, suggest
+from linksim.simulator.registry import load_plugin
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except LinkError as error:
+            message = str(error)
+        except BrokenPipeError:  # click ends quietly when a reader such as `head` has seen enough.
+            raise
+        except OSError as error:
+            message = f"{error.filename or 'linksim'}: {error.strerror or error}."
+        click.echo(message, err=True)
+        raise click.exceptions.Exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="linksim")
+def main() -> None:
+    """Simulate task-oriented communication links that are written as YAML flowgraphs.
+
+    FILE is a path, or the name of a shipped flowgraph: `linksim new` lists those.
+    """
+
+
+_plugins = click.option(
+    "--plugin",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False),
+    callback=lambda context, option, files: list(map(load_plugin, files)),
+    expose_value=False,
+    help="A Python file with blocks of your own.",
+)
+
+
+def _flowgraph_arguments(command: Callable[..., None]) -> Callable[..., None]:
+    overrides = click.option(
+        "-s", "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Set a variable or a dotted path."
+    )
+    return click.argument("file")(overrides(_plugins(command)))
+
+
+@main.command()
+@_flowgraph_arguments
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="By default a folder under runs/.")
+@click.option("--seed", type=click.IntRange(min=0), help="By default 0, or the file's.")
+@click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
+def run(file: str, overrides: tuple[str, ...], out: Path | None, seed: int | None, device: str) -> None:
+    """Train what there is to learn, sweep, and write the results.
+
+    If FILE is a folder, each flowgraph in it is run in turn.
+    """
+    from linksim.simulator import api
+    from linksim.simulator.loading import files_in
+    from linksim.simulator.study_runner import folder_name
+
+    files = files_in(file)
+    if out is None:
+        # What changes the training gets a folder of its own. Another sweep reuses the trained link.
+        changes = [text for text in overrides if not text.startswith("evaluate")]
+        seeds = [] if seed is None else [f"seed={seed}"]
+        out = Path("runs", folder_name(", ".join([Path(file).resolve().stem, *changes, *seeds])))
+    if files != [file]:
+        for each in files:
+            api.check(each, overrides)
+    for each in files:
+        folder = out if files == [file] else out / Path(each).stem
+        click.echo(repr(api.run(each, overrides, out=folder, seed=seed, device=device, progress=True)))
+        click.echo(f"Brackets are 95% intervals. The results and plots are in {folder}")
+
+
+@main.command()
+@_flowgraph_arguments
+def check(file: str, overrides: tuple[str, ...]) -> None:
+    """Report the mistakes that can be found without running."""
+    from linksim.simulator import api
+    from linksim.simulator.loading import files_in
+
+    for each in files_in(file):
+        api.check(each, overrides)
+        click.echo(f"{each}: no mistakes found.")
+
+
+@main.command()
+@_flowgraph_arguments
+def show(file: str, overrides: tuple[str, ...]) -> None:
+    """Show the expanded graph: ports, shapes, parameters, channel uses."""
+    from linksim.simulator import api
+
+    click.echo(api.show(file, overrides))
+
+
+@main.command()
+@click.argument("block_type", metavar="[TYPE]", required=False)
+@click.option("--all", "in_full", is_flag=True, help="Print every block's page.")
+@_plugins
+def blocks(block_type: str | None, in_full: bool) -> None:
+    """List the block types, or describe one."""
+    from linksim.simulator import reference, registry
+
+    if in_full:
+        click.echo("\n\n".join(["# Blocks", *map(reference.page, sorted(registry.block_types()))]))
+    else:
+        click.echo(reference.page(block_type) if block_type else reference.overview())
+
+
+@main.command()
+@click.argument("name", required=False)
+def new(name: str | None) -> None:
+    """List the shipped flowgraphs, or copy one here to edit."""
+    flowgraphs = shipped()
+    if name is None:
+        for each, path in flowgraphs.items():
+            headline = path.read_text(encoding="utf-8").splitlines()[0].lstrip("# ")
+            click.echo(f"{each:{max(map(len, flowgraphs))}}  {headline}")
+        return
+    if (source := flowgraphs.get(name.removesuffix(".yaml"))) is None:
+        raise LinkError(f"{name} is not a shipped flowgraph. {suggest(name, flowgraphs)}")
+    _create(Path(source.name), source.read_bytes())
+
+
+@main.command()
+@click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("block")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--user", type=click.IntRange(min=1), default=1, help="Which copy of the block.")
+def export(folder: Path, block: str, file: Path, user: int) -> None:
+    """Write one block's weights from a run to FILE, in half precision."""
+    from linksim.simulator.weights_file import export_block
+
+    _create(file, export_block(folder, block, user))
+
+
+def _create(path: Path, content: bytes) -> None:
+    try:
+        with path.open("xb") as file:
+            file.write(content)
+    except FileExistsError:
+        raise LinkError(f"{path} already exists. Move or rename it first.") from None
+    click.echo(f"Wrote {path}")

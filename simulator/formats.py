@@ -1,0 +1,21 @@
+"""The names and the version of what a run stores."""
+
+from linksim.simulator.errors import LinkError
+
+VERSION = 1
+
+RESULTS = "results.csv"
+SUMMARY = "summary.csv"
+RESOLVED = "resolved.yaml"
+WEIGHTS = "weights.safetensors"
+TRAINING = "training.csv"
+
+COLUMNS = ("metric", "user", "target_user", "value", "low", "high", "trials")
+TX_POWER, CHANNEL_USES = BUILT_IN_METRICS = ("tx_power", "channel_uses")
+
+
+def require_readable(version: object, place: object) -> None:
+    if str(version) != str(VERSION):
+        raise LinkError(
+            f"{place}: this has format version {version}, and this linksim reads version {VERSION}. Upgrade linksim."
+        )

@@ -1,0 +1,173 @@
+"""A flowgraph made real: its blocks built and wired, ready to run batches."""
+
+import dataclasses
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from linksim.simulator import registry
+from linksim.simulator.block import Block, Source
+from linksim.simulator.errors import LinkError, Problems
+from linksim.simulator.flowgraph import Flowgraph
+from linksim.simulator.layout import Declaration, arguments, lay_out
+from linksim.simulator.node import Node, NodeKey, Tap, Values, upstream
+from linksim.simulator.ports import Batch, Split, detached, tensors_in
+from linksim.simulator.randomness import derive_seed, reseed
+from linksim.simulator.transmission import transmission_meters
+
+
+class Link:
+    """`link["name"]` is a block, and `link["name", 2]` is its copy for user 2."""
+
+    def __init__(
+        self,
+        flowgraph: Flowgraph,
+        seed: int,
+        device: torch.device,
+        layout: Mapping[str, Declaration] | None = None,
+        kept: Mapping[NodeKey, Block] | None = None,
+    ) -> None:
+        """`layout` and `kept` make a variant of another link, which shares the kept blocks with it."""
+        self.flowgraph, self.seed, self.device = flowgraph, seed, device
+        self.layout = layout or lay_out(flowgraph, flowgraph.vars)
+        self.sample: Values = {}  # A tiny batch's values, which the probe fills in.
+        self._by_key: dict[NodeKey, Node] = {}
+        self._kept = kept or {}
+        problems = Problems()
+        for name, declaration in self.layout.items():
+            with problems.noting():
+                for copy in range(declaration.copies):
+                    self._node(name, copy)
+        problems.raise_if_any()
+        self.nodes = [self._by_key[name, n] for name, each in self.layout.items() for n in range(each.copies)]
+        for node in self.nodes:
+            self._wire(node)
+        for node in self.nodes:
+            if node.key not in self._kept:
+                with blamed_on(node.declaration):
+                    node.block.attach(node)
+        self.nodes += transmission_meters(self.nodes)
+        self.losses = [node for node in self.nodes if node.gives("Loss")]
+        self.metrics = [node for node in self.nodes if node.gives("Tally")]
+        self.trained = upstream(self.nodes, self.losses)
+        self.evaluated = upstream(self.nodes, self.metrics)
+
+    def __getitem__(self, key: str | tuple[str, int]) -> Any:
+        name, user = (key, 1) if isinstance(key, str) else key
+        return self._by_key[name, user - 1].block
+
+    def construct(self, declaration: Declaration, copy: int, of: Node | None) -> Block:
+        given = arguments(self.flowgraph, declaration, copy) | ({"of": of.block} if of else {})
+        reseed(self.device, self.seed, declaration.name, copy, "construct")
+        with blamed_on(declaration):
+            return declaration.block_class(**given).to(self.device)
+
+    def _node(self, name: str, copy: int) -> Node:
+        if (name, copy) not in self._by_key:
+            declaration, of = self.layout[name], None
+            if declaration.of is not None:
+                of = self._node(declaration.of, copy % self.layout[declaration.of].copies)
+            block = self._kept[name, copy] if (name, copy) in self._kept else self.construct(declaration, copy, of)
+            self._by_key[name, copy] = Node(declaration, copy, block, of=of)
+        return self._by_key[name, copy]
+
+    def _wire(self, node: Node) -> None:
+        def tap(producer: Declaration, output: int, user: int) -> Tap:
+            user %= producer.users_at(output)  # One producer feeds all copies.
+            if producer.ports.outputs[output].per_user:
+                return Tap(self._by_key[producer.name, 0], output, user)
+            return Tap(self._by_key[producer.name, user], output)
+
+        for port, wire in zip(node.declaration.ports.inputs, node.declaration.wires, strict=True):
+            producer = self.layout[wire.producer]
+            if port.per_user:
+                node.inputs.append([tap(producer, wire.output, n) for n in range(node.declaration.gathers)])
+            else:
+                node.inputs.append(tap(producer, wire.output, node.copy))
+        for producer_node in node.producers:
+            producer_node.consumers.append(node)
+
+    def examples(self, split: Split) -> int | None:
+        """The size of the data sets' split, or None if the sources never repeat."""
+        sources = [(node, node.block) for node in self.nodes if isinstance(node.block, Source)]
+        sizes = {size: node for node, source in sources if (size := source.examples(split)) is not None}
+        if len(sizes) > 1:
+            counts = " and ".join(f"{size:,} in {node.name}" for size, node in sizes.items())
+            raise LinkError(
+                f"{next(iter(sizes.values())).where}: the data sets of one link must be of one size, "
+                f"but their {split} splits hold {counts}."
+            )
+        return next(iter(sizes), None)
+
+    def set_training(self, training: bool) -> None:
+        for node in self.nodes:
+            node.block.train(training)
+
+    def state(self) -> dict[str, Tensor]:
+        """All learned state, named block.user.tensor."""
+        return {
+            f"{node.name}.{node.copy + 1}.{name}": tensor
+            for node in self.nodes
+            for name, tensor in node.block.state_dict().items()
+        }
+
+    def load_state(self, state: Mapping[str, Tensor]) -> None:
+        for node in self.nodes:
+            prefix = f"{node.name}.{node.copy + 1}."
+            own = {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)}
+            if own:
+                node.block.load_state_dict(own)
+
+    def execute(self, nodes: list[Node], batch: Batch, values: Values, *key: object, fit: bool = False) -> Values:
+        """Run nodes on a batch and add their outputs to `values`. `key` names this draw of random numbers."""
+        sums: list[tuple[Node, Tensor]] = []
+        try:
+            for node in nodes:
+                inputs = node.read_inputs(values)
+                if node.declaration.ports.takes_batch:
+                    seed = derive_seed(self.seed, node.name)
+                    inputs.append(dataclasses.replace(batch, seed=seed, copy=node.copy, device=self.device))
+                reseed(self.device, self.seed, node.name, node.copy, *key)
+                with blamed_on(node.declaration):
+                    if fit and type(node.block).fit is not Block.fit:
+                        node.block.fit(*detached(inputs))
+                    result = node.block(*inputs)
+                values[node.key] = result if isinstance(result, tuple) else (result,)
+                sums += [(node, _sum(each)) for each in tensors_in(result) if _can_be_nan(each)]
+        finally:
+            # A NaN outranks the error that it caused further on, and hard decisions would hide it.
+            if sums and not torch.stack([total for _, total in sums]).isfinite().all():
+                first = next(node for node, total in sums if not total.isfinite())
+                raise LinkError(f"{first.where} is the first block to give a NaN or an infinity.")
+        return values
+
+
+def _can_be_nan(tensor: Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
+def _sum(tensor: Tensor) -> Tensor:
+    tensor = tensor.detach()
+    return (torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor).sum(dtype=torch.float32)
+
+
+@contextmanager
+def blamed_on(declaration: Declaration) -> Iterator[None]:
+    """Give whatever a block raises the block's place in the flowgraph."""
+    where = f"{declaration.place}: {declaration.name}"
+    try:
+        yield
+    except LinkError as error:
+        raise LinkError(f"{where}: {error}") from None
+    except Exception as error:
+        message = f"{where} failed with {type(error).__name__}: {error}"
+        if not registry.is_built_in(declaration.block_class):
+            frames = traceback.walk_tb(error.__traceback__)
+            module = declaration.block_class.__module__
+            own = [f"{f.f_code.co_filename}:{line}" for f, line in frames if f.f_globals["__name__"] == module]
+            message += f" (at {own[-1]})" if own else ""
+        raise LinkError(message) from error

@@ -1,0 +1,222 @@
+"""What travels on a wire. The first axis of every tensor counts examples."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+import torch
+from torch import Tensor
+
+from linksim.simulator.errors import LinkError
+
+Split = Literal["train", "validation", "test"]
+
+
+@dataclass(frozen=True)
+class TensorKind:
+    """Gives a meaning to a port that carries a bare real tensor."""
+
+    name: str
+
+
+Image = Annotated[Tensor, TensorKind("Image")]  # [batch, channels, height, width], from 0 to 1
+Features = Annotated[Tensor, TensorKind("Features")]  # [batch, ...]
+Logits = Annotated[Tensor, TensorKind("Logits")]  # [batch, classes]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What a source is asked for: `size` examples of a split, from position `start` on."""
+
+    size: int
+    split: Split = "train"
+    start: int = 0
+    seed: int = 0  # The same for every batch and every copy of one source.
+    copy: int = 0
+    device: torch.device | str = "cpu"
+
+
+@dataclass(frozen=True)
+class Value:
+    """The base of the port types that carry more than one tensor. The main tensor is the first field."""
+
+    @classmethod
+    def from_tensor(cls, tensor: Tensor) -> Self:
+        """Wrap a bare tensor, for a block that is called by hand."""
+        return cls(tensor)  # type: ignore[call-arg]
+
+    def describe(self) -> str:
+        return str(list(tensors_in(self)[0].shape[1:]))
+
+    def flaw(self) -> str | None:
+        """What is wrong with this value, if anything. The probe asks, so the answer may be slow."""
+        return None
+
+
+@dataclass(frozen=True)
+class Label(Value):
+    values: Tensor  # [batch], integers
+    classes: int | None = None
+
+    def describe(self) -> str:
+        return f"of {self.classes} classes"
+
+
+@dataclass(frozen=True)
+class Gaussian(Value):
+    mean: Tensor
+    log_variance: Tensor
+
+
+@dataclass(frozen=True)
+class Index(Value):
+    """Symbols from an alphabet of `size`."""
+
+    values: Tensor  # [batch, symbols], integers
+    size: int | None = None
+    soft: Tensor | None = None  # [batch, symbols, size]: probabilities that carry gradients in training
+    uniform: bool = False  # Whether all symbols are known to be equally likely.
+    payload_bits: float | None = None  # Per example, if padding makes it less than the symbols could hold.
+
+    @classmethod
+    def from_tensor(cls, tensor: Tensor) -> Self:
+        return cls(tensor, uniform=True)
+
+    def describe(self) -> str:
+        return f"{super().describe()} of {self.size}"
+
+    def flaw(self) -> str | None:
+        if self.values.dim() != 2 or self.values.is_floating_point() or self.size is None:
+            return "an Index that lacks its size, or integer values of shape [batch, symbols]"
+        if not 0 <= self.values.min() <= self.values.max() < self.size:
+            return f"indices outside 0 to {self.size - 1}"
+        return None
+
+    def select(self, table: Tensor) -> Tensor:
+        """The rows of `table` that the symbols name, with a straight-through gradient to `soft`."""
+        if self.size is None and not 0 <= self.values.min() <= self.values.max() < len(table):
+            found = f"{self.values.min()} to {self.values.max()}"
+            raise LinkError(f"indices run from 0 to {len(table) - 1}, but these run from {found}.")
+        rows = table.index_select(0, self.values.flatten().long()).view(*self.values.shape, *table.shape[1:])
+        if self.soft is None:
+            return rows
+        # The difference is exactly zero, so the forward value stays hard.
+        blend = self.soft @ (torch.view_as_real(table) if table.is_complex() else table).detach()
+        nothing = blend - blend.detach()
+        return rows + (torch.view_as_complex(nothing) if table.is_complex() else nothing)
+
+
+@dataclass(frozen=True)
+class Bits(Value):
+    values: Tensor  # [batch, bits], 0 or 1
+    soft: Tensor | None = None  # [batch, bits]: P(1), which carries gradients in training
+    uniform: bool = False
+    payload_bits: float | None = None
+
+    @classmethod
+    def from_tensor(cls, tensor: Tensor) -> Self:
+        return cls(tensor, uniform=True)
+
+
+@dataclass(frozen=True)
+class Signal(Value):
+    """Complex baseband: samples = gain * x + noise, where x is what the modulator sent, at power 1.
+
+    `gain` and `noise_variance` are what the receiver knows. They broadcast against `samples`.
+    """
+
+    samples: Tensor  # [batch, channel uses], complex
+    gain: Tensor | float = 1.0
+    noise_variance: Tensor | float = 0.0  # Per complex use. Other users' signals count as noise.
+    power: float = 1.0  # The transmit budget, to which a channel's SNR refers.
+    payload_bits: float | None = None  # Per example, for Eb/N0. An analog signal has none.
+
+    def __post_init__(self) -> None:
+        if not self.samples.is_complex() or self.samples.dim() != 2:
+            raise LinkError(
+                "a Signal is a complex tensor of shape [batch, channel uses], "
+                f"not {self.samples.dtype} of shape {list(self.samples.shape)}."
+            )
+
+    @property
+    def uses(self) -> int:
+        return self.samples.shape[1]
+
+    def energy(self) -> Tensor:
+        """The energy of each example."""
+        return torch.view_as_real(self.samples.resolve_conj()).flatten(1).square().sum(1)
+
+    def scaled(self, factor: Tensor | float) -> Self:
+        """The signal times a factor that the receiver knows."""
+        return dataclasses.replace(
+            self,
+            samples=self.samples * factor,
+            gain=self.gain * factor,
+            noise_variance=self.noise_variance * abs_squared(factor),
+        )
+
+    def with_noise(self, variance: float) -> Self:
+        """The signal plus white, circular Gaussian noise of this variance per complex use."""
+        noise = _complex_normal(self.samples.shape, variance, self.samples.device)
+        return dataclasses.replace(self, samples=self.samples + noise, noise_variance=self.noise_variance + variance)
+
+
+@dataclass(frozen=True)
+class Loss(Value):
+    """A scalar. Training minimises the sum of weight * value, and records each value."""
+
+    value: Tensor
+    weight: float = 1.0
+
+    def describe(self) -> str:
+        return f"x {self.weight:g}"
+
+    def flaw(self) -> str | None:
+        return f"a Loss of shape {list(self.value.shape)}, not a scalar" if self.value.dim() else None
+
+
+def abs_squared(number: Tensor | float) -> Tensor | float:
+    if isinstance(number, Tensor) and number.is_complex():
+        return number.real.square() + number.imag.square()
+    return number * number
+
+
+def inverse(gain: Tensor | float, regulariser: Tensor | float = 0.0) -> Tensor | float:
+    """conj(gain) / (|gain|^2 + regulariser), which stays finite in a perfect fade."""
+    return (gain.conj() if isinstance(gain, Tensor) else gain) * (1 / (abs_squared(gain) + regulariser + 1e-30))
+
+
+def _complex_normal(shape: torch.Size, variance: float, device: torch.device) -> Tensor:
+    # Box-Muller from 63 random bits. torch.randn spends 24 bits on the radius and so never passes
+    # 5.8 sigma, which would bend error rates below 1e-7.
+    bits = torch.empty(shape, dtype=torch.int64, device=device).random_()
+    radius = bits.float().add_(1).mul_(2.0**-63).log_().mul_(-variance).sqrt_()
+    angle = bits.bitwise_and_(2**24 - 1).float().mul_(2 * math.pi / 2**24)
+    return torch.complex(angle.cos().mul_(radius), angle.sin_().mul_(radius))
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    """Every tensor in a port's value, or in a list of them."""
+    if isinstance(value, Tensor):
+        return [value]
+    if isinstance(value, Value):
+        return [field for field in vars(value).values() if isinstance(field, Tensor)]
+    return [tensor for item in value for tensor in tensors_in(item)] if isinstance(value, list | tuple) else []
+
+
+def detached(value: Any) -> Any:
+    if isinstance(value, Value):
+        return dataclasses.replace(value, **{name: detached(field) for name, field in vars(value).items()})
+    if isinstance(value, list):
+        return [detached(item) for item in value]
+    return value.detach() if isinstance(value, Tensor) else value
+
+
+def describe(value: Any) -> str:
+    """The shape of one example, and its alphabet if it has one."""
+    if isinstance(value, list):
+        return f"{len(value)} x {describe(value[0])}"
+    if isinstance(value, Tensor):
+        return str(list(value.shape[1:]))
+    return value.describe() if isinstance(value, Value) else ""

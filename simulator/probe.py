@@ -1,0 +1,62 @@
+"""Runs a tiny real batch through a link, which builds its blocks and finds their shapes."""
+
+import torch
+
+from linksim.simulator.errors import LinkError
+from linksim.simulator.link import Link, blamed_on
+from linksim.simulator.node import Node
+from linksim.simulator.ports import Batch, Loss, Value, tensors_in
+from linksim.simulator.randomness import default_generators, derive_seed
+
+PROBE = Batch(3, "train")
+_ELEMENTS_PER_BATCH = {"cpu": 2**18, "cuda": 2**23}  # On a CPU, a batch should stay in the cache.
+
+
+@torch.no_grad()
+def probe(link: Link, nodes: list[Node]) -> None:
+    for node in nodes:
+        node.block.eval()
+        if not node.block.built and node.block.needs_calibration():  # It cannot run at all without.
+            with blamed_on(node.declaration):
+                node.block.calibrate([node.read_inputs(link.sample)])
+        link.execute([node], PROBE, link.sample, "build")
+        _check_outputs(node, link.sample[node.key])
+        link.execute([node], PROBE, link.sample, "probe")
+        node.random = _has_drawn(link, node)
+
+
+def default_batch(link: Link) -> int:
+    """A batch size at which the largest value on a wire is of a comfortable size."""
+    tensors = [tensor for node in link.evaluated for tensor in tensors_in(link.sample[node.key])]
+    per_example = max(tensor.numel() for tensor in tensors) // PROBE.size
+    return max(1, _ELEMENTS_PER_BATCH[link.device.type] // max(per_example, 16))
+
+
+def _has_drawn(link: Link, node: Node) -> bool:
+    seed = derive_seed(link.seed, node.name, node.copy, "probe")
+    return any(
+        not torch.equal(used.get_state(), torch.Generator(used.device).manual_seed(seed).get_state())
+        for used in default_generators(link.device)
+    )
+
+
+def _check_outputs(node: Node, outputs: tuple[object, ...]) -> None:
+    """Users' blocks may not return what their annotations promise."""
+    ports = node.declaration.ports.outputs
+    if len(outputs) != len(ports):
+        raise LinkError(f"{node.where} returned {len(outputs)} values, but declares {len(ports)}.")
+    for port, output in zip(ports, outputs, strict=True):
+        users = node.declaration.gathers
+        if port.per_user and not (isinstance(output, list) and len(output) == users):
+            raise LinkError(f"{node.where} must return a list with one {port.kind} for each of {users} users.")
+        for value in output if isinstance(output, list) and port.per_user else [output]:
+            if not isinstance(value, tuple(port.kinds.values())):
+                raise LinkError(f"{node.where} declares {port.kind}, but returned {type(value).__name__}.")
+            if isinstance(value, Value) and (flaw := value.flaw()):
+                raise LinkError(f"{node.where} returned {flaw}.")
+            shape = list(tensors_in(value)[0].shape)
+            if not isinstance(value, Loss) and shape[:1] != [PROBE.size]:
+                raise LinkError(
+                    f"{node.where} returned shape {shape} for {PROBE.size} examples. "
+                    "The first axis must count examples."
+                )

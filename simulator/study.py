@@ -1,0 +1,118 @@
+"""Expands `cases`, `grid` and `seeds` into the single links that a file stands for."""
+
+import copy
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from linksim.simulator import formats
+from linksim.simulator.document import STUDY_SECTIONS, Document
+from linksim.simulator.errors import LinkError
+from linksim.simulator.flowgraph import Flowgraph, values_of
+from linksim.simulator.settings import Span
+from linksim.simulator.validation import Model, validate
+
+MAX_MEMBERS = 10_000
+
+
+class _Seeds(Model):
+    seeds: list[Annotated[int, Field(ge=0)]]
+
+
+@dataclass
+class Member:
+    """One link of a study, and the seeds that it is run with."""
+
+    labels: dict[str, Any]  # Its grid values and its case.
+    flowgraph: Flowgraph
+    seeds: list[int]
+
+
+class Study:
+    """A file without those sections is a study of one member, and `single` is set."""
+
+    def __init__(self, document: Document, seed: int | None = None) -> None:
+        self.document = document
+        self.single = not any(document.get(section) for section in STUDY_SECTIONS)
+        self.grid = {key: self._grid_values(key) for key in document.section("grid")}
+        cases = self._cases()
+        seeds = self._seeds(seed)
+        if (count := len(cases) * math.prod(map(len, self.grid.values())) * len(seeds or [0])) > MAX_MEMBERS:
+            raise LinkError(f"{document.place('grid')}: the study has {count:,} runs. The limit is {MAX_MEMBERS:,}.")
+        self.members: list[Member] = []
+        for values in itertools.product(*self.grid.values()):
+            for case in cases:
+                flowgraph = self._flowgraph(case, dict(zip(self.grid, values, strict=True)))
+                # A case that ignores a variable of the grid, as a bound may, runs once for all its values.
+                labels = {
+                    key: None if key in flowgraph.vars and not flowgraph.reads(key) else value
+                    for key, value in zip(self.grid, values, strict=True)
+                } | ({} if case is None else {"case": case})
+                if all(labels != member.labels for member in self.members):
+                    self.members.append(Member(labels, flowgraph, seeds or [flowgraph.record.seed]))
+        self._check_variables_are_read()
+
+    def _cases(self) -> list[str | None]:
+        for name, overrides in self.document.section("cases").items():
+            where = self.document.place("cases", name)
+            if not name[:1].isalnum():  # A spreadsheet would take =, + or @ for a formula.
+                raise LinkError(f"{where}: the name of a case starts with a letter or a digit, unlike {name!r}.")
+            if not isinstance(overrides, dict | None):
+                raise LinkError(f"{where}: a case is a mapping of overrides, such as {{channel.type: awgn}}.")
+        return [*self.document.section("cases")] or [None]
+
+    def _grid_values(self, key: str) -> list[Any]:
+        where = f"{self.document.place('grid', key)}: grid.{key}"
+        values = values_of(self.document.get("grid", key), lambda inner: ".".join(map(str, (where, *inner))))
+        if isinstance(values, Span):
+            raise LinkError(f"{where} needs step.")
+        if key in (*formats.COLUMNS, "case", "seed"):
+            raise LinkError(f"{where} is the name of a column of results.csv. Rename the variable.")
+        if any(isinstance(value, dict | list | None) for value in values):
+            raise LinkError(f"{where} takes numbers and words. Use cases for anything else.")
+        return values
+
+    def _seeds(self, seed: int | None) -> list[int]:
+        given, where = self.document.get("seeds"), f"{self.document.place('seeds')}: seeds"
+        if seed is not None:
+            return validate(_Seeds, {"seeds": [seed]}, lambda path: "seed").seeds
+        if given is None:
+            return []
+        if not isinstance(given, list | dict):
+            raise LinkError(f"{where} takes a list, such as [0, 1, 2], not {given!r}.")
+        return validate(_Seeds, {"seeds": values_of(given, lambda path: where)}, lambda path: where).seeds
+
+    def _flowgraph(self, case: str | None, point: dict[str, Any]) -> Flowgraph:
+        document = copy.deepcopy(self.document)
+        settings: list[tuple[tuple[str, ...], Any]] = [(("grid", key), value) for key, value in point.items()]
+        if case is not None:
+            settings += [(("cases", case, key), value) for key, value in (document.get("cases", case) or {}).items()]
+        for source, value in settings:
+            place = self.document.place(*source)
+            places = {path: document.place(*path) for path in document.overridden}
+            path = document.override(source[-1], value, place)
+            # Otherwise a row of the results would be labelled with a value that was not used.
+            for earlier, earlier_place in places.items():
+                if earlier[: len(path)] == path != ("rewire",) and earlier_place != place:
+                    raise LinkError(f"{place}: {source[-1]} undoes {earlier_place}. Set it in one place.")
+        flowgraph = Flowgraph(document)
+        if both := flowgraph.evaluate.sweep.keys() & point.keys():
+            raise LinkError(
+                f"{self.document.place('grid')}: {min(both)} is in both grid and evaluate.sweep. "
+                "Keep one, and to vary the training value alone, use cases."
+            )
+        return flowgraph
+
+    def _check_variables_are_read(self) -> None:
+        given = {
+            str(path[1]): self.document.place(*path)
+            for path in self.document.overridden
+            if path[0] == "vars" and path[1:]
+        }
+        given |= {key: self.document.place("grid", key) for key in self.grid if key in self.document.section("vars")}
+        for name, place in given.items():
+            if not any(member.flowgraph.reads(name) for member in self.members):
+                raise LinkError(f"{place}: nothing reads ${name}, so setting it changes nothing.")

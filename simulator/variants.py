@@ -1,0 +1,94 @@
+"""The link at other values of its variables, sharing everything that those do not touch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from linksim.simulator.errors import LinkError
+from linksim.simulator.layout import lay_out
+from linksim.simulator.link import Link
+from linksim.simulator.node import Node, downstream
+from linksim.simulator.ports import describe
+from linksim.simulator.probe import probe
+from linksim.simulator.settings import Span
+
+
+@dataclass
+class Variant:
+    point: dict[str, Any]
+    link: Link
+    changed: list[Node]  # The nodes whose outputs depend on the point.
+
+
+def sweep_variants(link: Link) -> list[Variant]:
+    for name in link.flowgraph.evaluate.sweep:
+        _check_variable(link, name, ("evaluate", "sweep", name), link.evaluated, "metric")
+    return [variant(link, point, ("evaluate", "sweep")) for point in link.flowgraph.points]
+
+
+def check_training_variables(link: Link) -> None:
+    for name, values in link.flowgraph.varied.items():
+        path = ("train", "vary", name)
+        _check_variable(link, name, path, link.trained, "loss")
+        for node in link.nodes:
+            if node.of and name in node.of.declaration.reads:
+                raise LinkError(
+                    f"{link.flowgraph.describe(*path)} cannot vary in training: "
+                    f"{node.of.name} reads it, and {node.name} is tied to that block."
+                )
+        between = [(values.start * 2 + values.to) / 3 + 1e-9] if isinstance(values, Span) else []
+        for value in [values.start, *between, values.to] if isinstance(values, Span) else values:
+            if len(variant(link, {name: value}, path[:2]).link.nodes) != len(link.nodes):
+                raise LinkError(f"{link.flowgraph.describe(*path)} cannot vary: it sets a number of copies.")
+
+
+def variant(link: Link, point: Mapping[str, Any], path: tuple[str, ...]) -> Variant:
+    if not point:
+        return Variant({}, link, [])
+    readers = [node for node in link.nodes if node.declaration.reads & point.keys()]
+    stale = set(downstream(link.nodes, readers))
+    while tied := {node for node in link.nodes if node.of in stale} - stale:
+        stale = set(downstream(link.nodes, stale | tied))
+    kept = {node.key: node.block for node in link.nodes if node not in stale or node.block.learned}
+    try:
+        layout = lay_out(link.flowgraph, link.flowgraph.vars | dict(point))
+        other = Link(link.flowgraph, link.seed, link.device, layout, kept)
+        originals = {node.key: node for node in link.nodes}
+        changed = [node for node in other.nodes if node.key not in originals or originals[node.key] in stale]
+        other.sample = dict(link.sample)
+        for node in other.nodes:
+            node.random = node.key in originals and originals[node.key].random
+        for node in changed:
+            if node.key in kept:
+                _check_same_inputs(originals[node.key], link, node, other)
+            probe(other, [node])
+        if {n.key for n in link.nodes if n.block.learned} != {n.key for n in other.nodes if n.block.learned}:
+            raise LinkError("it would add or remove a block that learns. Use grid, which trains anew.")
+    except LinkError as error:
+        shown = ", ".join(f"{name} = {value}" for name, value in point.items())
+        raise LinkError(f"{link.flowgraph.describe(*path)} fails at {shown}:\n{error}") from None
+    return Variant(dict(point), other, changed)
+
+
+def _check_variable(link: Link, name: str, path: tuple[str, ...], used: list[Node], end: str) -> None:
+    where = link.flowgraph.describe(*path)
+    readers = [node for node in link.nodes if name in node.declaration.reads]
+    if not readers:
+        raise LinkError(f"{where} changes nothing: no block reads ${name}. Give it to one, or remove it here.")
+    for node in link.nodes:
+        if node.block.learned and (node in readers or node.of in readers):
+            raise LinkError(
+                f"{where}: ${name} shapes what {node.name} learns, so it cannot change on a trained link. "
+                "Put it under grid, which trains once for each value."
+            )
+    if not any(node in used or any(each.of is node for each in used) for node in readers):
+        raise LinkError(f"{where} changes nothing: {readers[0].name} reads ${name}, but no {end} depends on it.")
+
+
+def _check_same_inputs(trained: Node, link: Link, node: Node, other: Link) -> None:
+    if node.block.needs_calibration():
+        raise LinkError(f"{node.where} learns and is calibrated, so its input cannot change. Use grid instead.")
+    before = ", ".join(map(describe, trained.read_inputs(link.sample)))
+    after = ", ".join(map(describe, node.read_inputs(other.sample)))
+    if before != after:
+        raise LinkError(f"{node.where} learns on inputs {before}, and would get {after}. Use grid instead.")

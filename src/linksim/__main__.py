@@ -1,0 +1,3 @@
+from linksim.simulator.cli import main
+
+main(prog_name="linksim")
