@@ -14,7 +14,8 @@ from linksim.blocks.label_code import LabelDemodulator, LabelModulator
 from linksim.blocks.latent_metrics import InformationChange, LatentOverlap
 from linksim.blocks.losses import Commitment, CrossEntropy, GaussianKL, IndexEntropy, IndexRate
 from linksim.blocks.modems import PSK, QAM, Demodulator
-from linksim.blocks.power import NormalizePower, Superposition
+from linksim.blocks.multiple_access import Superposition, TimeSharing
+from linksim.blocks.power import NormalizePower
 from linksim.blocks.quantizers import CodebookLookup, SampledQuantizer, VectorQuantizer
 from linksim.blocks.random_sources import RandomBits, RandomIndices
 from linksim.blocks.signal_metrics import ChannelUses, MeasuredPower
@@ -67,6 +68,7 @@ __all__ = [
     "SymbolEntropy",
     "SymbolErrorRate",
     "TargetDistance",
+    "TimeSharing",
     "VectorQuantizer",
     "Wasserstein",
 ]

@@ -67,8 +67,8 @@ class Modulator(Block):
         axes.figure.colorbar(dots, label="share of symbols (%)")
         basis = "uniform" if self.exact_scale else "validation split"
         axes.set(xlabel="in-phase", ylabel="quadrature", title=f"{int(used.sum())} of {self.size} in use ({basis})")
-        axes.set_aspect("equal", adjustable="datalim")
-        axes.margins(0.12)
+        reach = 1.25 * float(torch.view_as_real(points).abs().max())
+        axes.set(aspect="equal", xlim=(-reach, reach), ylim=(-reach, reach))
 
 
 def _checked_order(order: int, lowest: int, highest: int) -> int:

@@ -57,7 +57,7 @@ def _qam(labels: NDArray[np.int64], usage: Array, snr_per_step: float, k_factor:
     for axis, shares in ((labels[:, 0], usage.sum(1)), (labels[0], usage.sum(0))):
         sent, boundary = np.arange(len(axis))[:, None], np.arange(len(axis) - 1)
         above = boundary >= sent
-        gained = np.diff(_distances(axis[:, None], axis)) * np.where(above, 1, -1)
+        gained = np.diff(_distances(axis[:, None], axis)) * np.where(above, 1, -1)  # Bit errors, by crossing it.
         bit_errors += float(shares @ (gained * tails[np.where(above, boundary - sent, sent - 1 - boundary)]).sum(1))
         neighbours.append((sent > 0) * 1 + (sent < len(axis) - 1))
     across, down = neighbours[0], neighbours[1].T
@@ -71,5 +71,5 @@ def _psk(labels: NDArray[np.int64], usage: Array, snr: float, k_factor: float) -
     bit_errors = 0.0
     for side in (1, -1):
         decided = labels[(np.arange(order)[:, None] + side * np.arange(order // 2 + 1)) % order]
-        bit_errors += usage @ np.diff(_distances(labels[:, None], decided)) @ tails
+        bit_errors += float(usage @ np.diff(_distances(labels[:, None], decided)) @ tails)
     return float(2 * tails[0]), float(bit_errors)

@@ -8,7 +8,7 @@ from linksim.simulator.errors import LinkError, Problems
 from linksim.simulator.flowgraph import Flowgraph
 from linksim.simulator.gradient_check import check_gradients
 from linksim.simulator.link import Link
-from linksim.simulator.probe import probe
+from linksim.simulator.probe import check_batch_sizes, probe
 from linksim.simulator.randomness import isolated
 from linksim.simulator.sweep import check_stop_rule
 from linksim.simulator.tallies import Rate
@@ -32,7 +32,7 @@ def build_and_check(flowgraph: Flowgraph, seed: int, device: torch.device) -> Ch
         link = Link(flowgraph, seed, device)
         probe(link, link.nodes)
         problems = Problems()
-        for check in (check_gradients, training_steps, check_training_variables, check_stop_rule):
+        for check in (check_gradients, training_steps, check_training_variables, check_stop_rule, check_batch_sizes):
             with problems.noting():
                 check(link)
         with problems.noting():

@@ -5,6 +5,7 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -16,7 +17,7 @@ from linksim.simulator.rows import Row
 
 _AXIS_NAMES = {"snr_db": "SNR (dB)", "ebno_db": "Eb/N0 (dB)"}
 _MARKERS = "osD^v<>ph*"
-_DASHES = ("-", "--", "-.", ":")
+_MEAN, _OTHERS = 0, -1  # In place of a user: the mean of all users, and of all pairs of different users.
 
 Reference = tuple[str, list[Row]]  # A name for the legend, and exact values.
 
@@ -50,49 +51,66 @@ def _draw(rows: list[Row], swept: list[str], logarithmic: bool, reference: Refer
     rows = _with_users_pooled(rows, most=2 if by_line else 4)
     panels = [key for key in _grouped(rows, _picking(by_panel)) if None not in key] or [(None,) * len(by_panel)]
     columns = min(len(panels), 2 if len(panels) == 4 else 3)
-    lines = {key: index for index, key in enumerate(_grouped(rows, _picking(by_line)))}
-    handles = {}
+    legend: dict[str, Any] = {}
+    curves = _Curves(x, by_line, list(_grouped(rows, _picking(by_line))), logarithmic, legend)
     for place, panel in enumerate(panels, 1):
         axes = figure.add_subplot(math.ceil(len(panels) / columns), columns, place)
         shown = _in_panel(rows, by_panel, panel)
-        series = _grouped(shown, lambda row: (_picking(by_line)(row), row.user, row.target_user))
-        users = list(dict.fromkeys(key[1:] for key in series))
-        for index, ((line, *user), own) in enumerate(series.items()):
-            label = ", ".join(filter(None, [_label(by_line, line), _user_label(*user)]))
-            look = lines[line] if by_line else index
-            style = {"color": f"C{look % 10}", "marker": _MARKERS[look % 10]}
-            style["linestyle"] = _DASHES[users.index(tuple(user)) % 4] if by_line and user[0] else "-"
-            handles[label or "simulated"] = _plot(axes, own, x, label, logarithmic, style)
-        for own in _grouped(_in_panel(reference[1], by_panel, panel), _picking(by_line)).values() if reference else []:
-            points = sorted((row.point[x], row.value) for row in own) if x else [("exact", own[0].value)]
-            (handles[reference[0] if reference else ""],) = axes.plot(*zip(*points, strict=True), "k:" if x else "k_")
+        exact = _in_panel(reference[1], by_panel, panel) if reference and x else []
+        curves.draw(axes, shown, joined=not (exact and logarithmic))
+        if reference and exact:
+            curves.draw_reference(axes, reference[0], exact)
         _finish(axes, shown, x, logarithmic, _label(by_panel, panel))
-    entries = {literal(label): handle for label, handle in handles.items()}
-    legend_columns = 2 * columns if max(map(len, entries)) < 28 else columns
-    legend_rows = math.ceil(len(entries) / legend_columns) if len(entries) > 1 and x else 0
+    legend_columns = 2 * columns if max(map(len, legend)) < 28 else columns
+    legend_rows = math.ceil(len(legend) / legend_columns) if len(legend) > 1 else 0
     if legend_rows:
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=legend_columns, frameon=False)
+        labels = list(map(literal, legend))
+        figure.legend(legend.values(), labels, loc="outside lower center", ncols=legend_columns, frameon=False)
     figure.set_size_inches(3.5 if columns == 1 else 7.16, 2.4 * math.ceil(len(panels) / columns) + 0.16 * legend_rows)
 
 
-def _plot(axes: Axes, rows: list[Row], x: str | None, label: str, logarithmic: bool, style: dict[str, Any]) -> Any:
-    if x and rows[0].point[x] is None:  # A case without this variable, such as a noiseless bound.
-        return axes.axhline(rows[0].value, color=style["color"], linestyle=":")
-    rows = sorted(rows, key=lambda row: row.point[x]) if x else rows
-    places = {id(row): row.point[x] if x else literal(label) for row in rows}
-    # A logarithmic axis has no zero. A point without errors shows as a triangle at its upper limit.
-    clean = [row for row in rows if logarithmic and not row.value]
-    axes.scatter(
-        [places[id(row)] for row in clean],
-        [row.high for row in clean],
-        14,
-        "none",
-        marker="v",
-        edgecolors=style["color"],
-    )
-    rows = [row for row in rows if row.value or not logarithmic]
-    spans = [[_finite(row.value - row.low) for row in rows], [_finite(row.high - row.value) for row in rows]]
-    return axes.errorbar([places[id(row)] for row in rows], [row.value for row in rows], spans, capsize=1.5, **style)
+@dataclass
+class _Curves:
+    """Draws lines that look alike in every panel, and collects their legend."""
+
+    x: str | None
+    by_line: list[str]
+    lines: list[tuple[Any, ...]]
+    logarithmic: bool
+    legend: dict[str, Any]
+
+    def draw(self, axes: Axes, rows: list[Row], joined: bool) -> None:
+        series = _grouped(rows, lambda row: (_picking(self.by_line)(row), row.user, row.target_user))
+        for index, ((line, user, target), own) in enumerate(series.items()):
+            label = ", ".join(filter(None, [_label(self.by_line, line), _user_label(user, target)])) or "simulated"
+            look = (self.lines.index(line) if self.by_line else index) % 10
+            second = bool(self.by_line) and user in (2, _OTHERS)
+            style = {
+                "color": f"C{look}",
+                "marker": _MARKERS[look],
+                "linestyle": "none" if not (joined and self.x) else "--" if second else "-",
+                "markerfacecolor": "none" if second else None,
+            }
+            self.legend[label] = self._draw_series(axes, own, index, style)
+
+    def _draw_series(self, axes: Axes, rows: list[Row], index: int, style: dict[str, Any]) -> Any:
+        if self.x and rows[0].point[self.x] is None:  # A case without this variable, such as a noiseless bound.
+            return axes.axhline(rows[0].value, color=style["color"], linestyle=":")
+        placed = sorted(((row.point[self.x] if self.x else index, row) for row in rows), key=lambda pair: pair[0])
+        # A logarithmic axis has no zero, so a point without errors shows as a triangle at its upper limit.
+        if clean := [(place, row.high) for place, row in placed if self.logarithmic and not row.value]:
+            marks = axes.plot(*zip(*clean, strict=True), "v", color=style["color"], markerfacecolor="none")
+            self.legend["no errors: upper limit"] = marks[0]
+        placed = [(place, row) for place, row in placed if row.value or not self.logarithmic]
+        below = [_finite(row.value - row.low) for _, row in placed]
+        above = [_finite(row.high - row.value) for _, row in placed]
+        places, values = [place for place, _ in placed], [row.value for _, row in placed]
+        return axes.errorbar(places, values, [below, above], capsize=1.5, **style)
+
+    def draw_reference(self, axes: Axes, name: str, rows: list[Row]) -> None:
+        for own in _grouped(rows, _picking(self.by_line)).values():
+            points = sorted((row.point[self.x or ""], row.value) for row in own)
+            (self.legend[name],) = axes.plot(*zip(*points, strict=True), "k", linewidth=0.6, zorder=1)
 
 
 def _finish(axes: Axes, rows: list[Row], x: str | None, logarithmic: bool, title: str) -> None:
@@ -102,7 +120,7 @@ def _finish(axes: Axes, rows: list[Row], x: str | None, logarithmic: bool, title
         axes.set_yscale("log")
         axes.set_ylim(min(row.value or row.high for row in rows) / 3, min(1.2, 2 * max(row.high for row in rows)))
     if x is None:
-        axes.tick_params("x", labelrotation=30)
+        axes.set_xticks([])
 
 
 def _with_users_pooled(rows: list[Row], most: int) -> list[Row]:
@@ -114,12 +132,14 @@ def _with_users_pooled(rows: list[Row], most: int) -> list[Row]:
     groups = _grouped(rows, lambda row: (repr(row.point), crossed and row.user != row.target_user))
     for (_, other), own in groups.items():
         value, low, high = (statistics.fmean(each) for each in zip(*(row[4:7] for row in own), strict=True))
-        pooled.append(Row(own[0].point, own[0].metric, -1 if other else 0, None, value, low, high, own[0].trials))
+        pooled.append(
+            Row(own[0].point, own[0].metric, _OTHERS if other else _MEAN, None, value, low, high, own[0].trials)
+        )
     return pooled
 
 
 def _user_label(user: int | None, target: int | None) -> str:
-    names = {None: "", 0: "mean of users", -1: "other users' labels"}
+    names = {None: "", _MEAN: "mean of users", _OTHERS: "other users' labels"}
     return names.get(user, f"user {user}" + (f" on labels of {target}" if target else ""))
 
 

@@ -52,9 +52,12 @@ def rate_interval(moments: Moments, chances: int) -> Estimate:
     if rate in (0, 1) or units == 1 or chances == 1:
         return _clopper_pearson(rate, units)  # Nothing shows how events cluster, so assume the worst.
     estimate = _clopper_pearson(rate, _effective_size(moments, chances))
-    # Rare, heavy units (deep fades) make a short run underrate both the mean and the variance.
-    # As in Fay and Feuer's interval, the upper limit allows for one more unit like the worst seen.
-    worse = Moments(units + 1, moments.total + moments.peak, moments.squares + moments.peak**2, moments.peak)
+    # Rare, heavy units (deep fades) make a short run underrate both the mean and the variance. As in Fay and
+    # Feuer's interval, the upper limit allows for one more heavy unit: as bad as can be if the events came from
+    # one unit, and ever closer to the worst one seen as more units have had their say.
+    contributing = moments.total**2 / moments.squares
+    heavy = moments.peak * (chances / moments.peak) ** (1 / contributing)
+    worse = Moments(units + 1, moments.total + heavy, moments.squares + heavy**2, heavy)
     size, rate = _effective_size(worse, chances), worse.mean / chances
     high = float(special.betaincinv(rate * size, (1 - rate) * size, 0.975))
     return estimate._replace(high=max(high, estimate.high))

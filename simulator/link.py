@@ -111,15 +111,15 @@ class Link:
         """All learned state, named block.user.tensor."""
         return {
             f"{node.name}.{node.copy + 1}.{name}": tensor
-            for node in self.nodes
+            for node in self.trained
             for name, tensor in node.block.state_dict().items()
         }
 
     def load_state(self, state: Mapping[str, Tensor]) -> None:
-        for node in self.nodes:
+        for node in self.trained:
             prefix = f"{node.name}.{node.copy + 1}."
             own = {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)}
-            if own:
+            with blamed_on(node.declaration):
                 node.block.load_state_dict(own)
 
     def execute(self, nodes: list[Node], batch: Batch, values: Values, *key: object, fit: bool = False) -> Values:

@@ -10,6 +10,7 @@ from linksim.simulator.randomness import default_generators, derive_seed
 
 PROBE = Batch(3, "train")
 _ELEMENTS_PER_BATCH = {"cpu": 2**18, "cuda": 2**23}  # On a CPU, a batch should stay in the cache.
+_MAX_ELEMENTS = 2**28
 
 
 @torch.no_grad()
@@ -27,9 +28,21 @@ def probe(link: Link, nodes: list[Node]) -> None:
 
 def default_batch(link: Link) -> int:
     """A batch size at which the largest value on a wire is of a comfortable size."""
+    return max(1, _ELEMENTS_PER_BATCH[link.device.type] // max(_largest_example(link), 16))
+
+
+def check_batch_sizes(link: Link) -> None:
+    for section, settings in (("train", link.flowgraph.train), ("evaluate", link.flowgraph.evaluate)):
+        if settings and settings.batch and (count := settings.batch * _largest_example(link)) > _MAX_ELEMENTS:
+            raise LinkError(
+                f"{link.flowgraph.describe(section, 'batch')} puts {count:,} values on one wire. "
+                f"The limit is {_MAX_ELEMENTS:,}. Use a smaller batch."
+            )
+
+
+def _largest_example(link: Link) -> int:
     tensors = [tensor for node in link.evaluated for tensor in tensors_in(link.sample[node.key])]
-    per_example = max(tensor.numel() for tensor in tensors) // PROBE.size
-    return max(1, _ELEMENTS_PER_BATCH[link.device.type] // max(per_example, 16))
+    return max(tensor.numel() for tensor in tensors) // PROBE.size
 
 
 def _has_drawn(link: Link, node: Node) -> bool:

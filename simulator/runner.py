@@ -17,6 +17,9 @@ from linksim.simulator.training import LossRecord, train, training_steps
 def run_link(checked: CheckedLink, out: Path | None, progress: Progress, plots: bool = True) -> Results:
     link = checked.link
     folder = RunFolder(out, progress) if out else None
+    for name in link.flowgraph.evaluate.sweep:
+        if ("vars", name) in link.flowgraph.document.overridden:
+            progress.note(f"{name} sets the value for training only. evaluate.sweep.{name} sets the points.")
     with isolated(link.device):
         for node in link.nodes:
             node.block.prepare(progress)

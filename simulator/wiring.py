@@ -67,9 +67,12 @@ def _stages(line: object, ports: Mapping[str, Ports], removed: set[str], place: 
     if not isinstance(line, str) or "->" not in line:
         raise LinkError(f"{place}: {line!r} is not a connection. Write a -> b, or a, b -> c.")
     stages = [[text.strip() for text in stage.split(",")] for stage in line.split("->")]
+    live = [False, *(any(text.split(".")[0] not in removed for text in stage) for stage in stages), False]
     return [
         [
-            None if text.split(".")[0] in removed else _end(text, ports, place, index > 0, index < len(stages) - 1)
+            _end(text, ports, place, receives=index > 0, sends=index < len(stages) - 1)
+            if text.split(".")[0] not in removed and (live[index] or live[index + 2])
+            else None
             for text in stage
         ]
         for index, stage in enumerate(stages)

@@ -1,0 +1,28 @@
+import pytest
+import torch
+from click.testing import CliRunner
+
+from linksim.simulator.cli import main
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has its own folder, data, cache and seed, and no real host to download from."""
+    from linksim.blocks import dataset_files
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LINKSIM_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("LINKSIM_CACHE", str(tmp_path / "cache"))
+    for name, download in dataset_files.DOWNLOADS.items():
+        monkeypatch.setitem(dataset_files.DOWNLOADS, name, dataset_files.Download("nowhere://", download.md5))
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def cli():
+    return lambda *arguments: CliRunner().invoke(main, arguments, catch_exceptions=False)

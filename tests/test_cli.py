@@ -1,0 +1,83 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import TOIB, UNCODED, WSDC
+
+from linksim.flowgraphs import shipped
+
+
+def test_run_ends_with_a_table_and_keeps_differing_runs_apart(cli):
+    quick = ["-s", "evaluate.sweep.snr_db=[10]"]
+    result = cli("run", UNCODED, *quick)
+    assert result.exit_code == 0
+    assert result.stdout.split()[:6] == ["snr_db", "ser", "ber", "tx_power", "channel_uses", "trials"]
+    assert "0.22" in result.stdout
+    cli("run", UNCODED, *quick, "-s", "order=4", "--seed", "2")
+    assert {path.parent.name for path in Path("runs").glob("*/results.csv")} == {UNCODED, f"{UNCODED}_order=4_seed=2"}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["run", "absent.yaml"],
+        ["check", TOIB, "-s", "users=0"],
+        ["show", WSDC, "-s", "x=1"],
+        ["blocks", "qma"],
+        ["new", "toib"],
+        ["export", ".", "a", "b"],
+        ["run", UNCODED, "--seed", "-1"],
+    ],
+    ids=str,
+)
+def test_a_mistake_exits_with_2_and_writes_nothing(cli, arguments):
+    result = cli(*arguments)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert result.stderr
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")
+def test_asking_for_an_absent_gpu_is_an_error(cli):
+    assert "no CUDA device" in cli("run", UNCODED, "--device", "cuda").stderr
+
+
+def test_show_gives_shapes_backbones_and_uses(cli):
+    text = cli("show", TOIB, "-s", "users=3").stdout
+    for words in ("channel x3", "features: Features [32, 2]", "backbone small_conv", "32 channel uses per example"):
+        assert words in text
+
+
+def test_new_copies_and_never_overwrites(cli):
+    assert [line.split()[0] for line in cli("new").stdout.splitlines()] == list(shipped())
+    assert cli("new", WSDC).exit_code == 0
+    assert cli("check", f"{WSDC}.yaml").exit_code == 0
+    Path(f"{WSDC}.yaml").write_text("mine")
+    assert cli("new", WSDC).exit_code == 2
+    assert Path(f"{WSDC}.yaml").read_text() == "mine"
+
+
+def test_blocks_lists_and_describes(cli):
+    assert "vector_quantizer" in cli("blocks").stdout
+    assert "`coherence`: symbols per fade" in cli("blocks", "rician").stdout
+
+
+def test_a_fault_in_a_users_block_gives_its_line(cli):
+    Path("mine.py").write_text(
+        "from linksim import Channel, Signal\n"
+        "class Faulty(Channel, type='test_faulty'):\n"
+        "    def forward(self, signal: Signal) -> Signal:\n"
+        "        return 1 / 0\n"
+        "class Bare(Channel, type='test_bare'):\n"
+        "    def forward(self, signal: Signal) -> Signal:\n"
+        "        return signal.samples\n"
+    )
+    assert "mine.py:4" in cli("check", UNCODED, "--plugin", "mine.py", "-s", "channel.type=test_faulty").stderr
+    assert "declares Signal, but returned Tensor" in cli("check", UNCODED, "-s", "channel.type=test_bare").stderr
+
+
+def test_help_does_not_import_torch():
+    code = "import sys, linksim.simulator.cli; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
