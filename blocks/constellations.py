@@ -48,7 +48,7 @@ class QAMGrid(Constellation):
         grid = torch.complex(*torch.meshgrid(real, imaginary, indexing="ij"))
         super().__init__(grid.flatten()[labels.flatten().argsort()])
         self.spacing = spacing
-        self.labels = nn.Buffer(labels, persistent=False)
+        self.labels = nn.Buffer(labels.int(), persistent=False)
 
     def nearest(self, samples: Tensor) -> Tensor:
         columns, rows = self.labels.shape
@@ -69,7 +69,7 @@ class PSKRing(Constellation):
         phases = labels.argsort().double() * (2 * math.pi / order)
         super().__init__(torch.polar(torch.ones_like(phases), phases))
         self.spacing = 2 * math.sin(math.pi / order)
-        self.labels = nn.Buffer(labels, persistent=False)
+        self.labels = nn.Buffer(labels.int(), persistent=False)
 
     def nearest(self, samples: Tensor) -> Tensor:
         phases = torch.atan2(samples.imag.contiguous(), samples.real.contiguous())

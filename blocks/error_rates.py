@@ -63,7 +63,7 @@ def require_comparable(sent: Index | Bits, received: Index | Bits) -> None:
 
 def _differences(sent: Index | Bits, received: Index | Bits) -> Tensor:
     require_comparable(sent, received)
-    return (sent.values != received.values).sum(1, dtype=torch.int32)
+    return (sent.values.int() ^ received.values.int()).clamp_max_(1).sum(1, dtype=torch.int32)
 
 
 class SymbolErrorRate(Block, type="symbol_error_rate"):
@@ -89,7 +89,7 @@ class BitErrorRate(Block, type="bit_error_rate"):
 
     def forward(self, sent: Bits | Index, received: Bits | Index) -> Rate:
         require_comparable(sent, received)
-        changed = sent.values.long() ^ received.values.long()
+        changed = sent.values.int() ^ received.values.int()
         errors = self.ones.index_select(0, changed.flatten()).view(changed.shape).sum(1, dtype=torch.int32)
         return Rate(errors, changed.shape[1] * self.width)
 

@@ -6,6 +6,7 @@ from torch import Tensor
 from linksim.blocks.sizes import Alphabet, Length
 from linksim.simulator.block import Source
 from linksim.simulator.ports import Batch, Bits, Index
+from linksim.simulator.randomness import random_words
 
 
 class RandomIndices(Source, type="random_indices"):
@@ -39,8 +40,8 @@ class RandomBits(Source, type="random_bits"):
 
 def _uniform(size: int, batch: Batch, length: int) -> Tensor:
     if size & (size - 1) or size > 2**15:
-        return torch.randint(size, (batch.size, length), device=batch.device)
-    # The generator is the slow part, so each 64-bit word is cut into four symbols.
+        return torch.randint(size, (batch.size, length), dtype=torch.int32, device=batch.device)
+    # The generator is the slow part, so each word is cut into four symbols.
     count = batch.size * length
-    words = torch.empty(-(-count // 4), dtype=torch.int64, device=batch.device).random_()
-    return words.view(torch.int16)[:count].bitwise_and_(size - 1).long().view(batch.size, length)
+    quarters = random_words(-(-count // 4), batch.device).view(torch.int16)
+    return quarters[:count].bitwise_and_(size - 1).int().view(batch.size, length)

@@ -1,7 +1,6 @@
 """What travels on a wire. The first axis of every tensor counts examples."""
 
 import dataclasses
-import math
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor
 
 from linksim.simulator.errors import LinkError
+from linksim.simulator.randomness import complex_normal
 
 Split = Literal["train", "validation", "test"]
 
@@ -98,7 +98,7 @@ class Index(Value):
         if self.size is None and not 0 <= self.values.min() <= self.values.max() < len(table):
             found = f"{self.values.min()} to {self.values.max()}"
             raise LinkError(f"indices run from 0 to {len(table) - 1}, but these run from {found}.")
-        rows = table.index_select(0, self.values.flatten().long()).view(*self.values.shape, *table.shape[1:])
+        rows = table.index_select(0, self.values.flatten().int()).view(*self.values.shape, *table.shape[1:])
         if self.soft is None:
             return rows
         # The difference is exactly zero, so the forward value stays hard.
@@ -158,8 +158,8 @@ class Signal(Value):
 
     def with_noise(self, variance: float) -> Self:
         """The signal plus white, circular Gaussian noise of this variance per complex use."""
-        noise = _complex_normal(self.samples.shape, variance, self.samples.device)
-        return dataclasses.replace(self, samples=self.samples + noise, noise_variance=self.noise_variance + variance)
+        noise = complex_normal(self.samples.shape, variance, self.samples.device)
+        return dataclasses.replace(self, samples=noise.add_(self.samples), noise_variance=self.noise_variance + variance)
 
 
 @dataclass(frozen=True)
@@ -185,15 +185,6 @@ def abs_squared(number: Tensor | float) -> Tensor | float:
 def inverse(gain: Tensor | float, regulariser: Tensor | float = 0.0) -> Tensor | float:
     """conj(gain) / (|gain|^2 + regulariser), which stays finite in a perfect fade."""
     return (gain.conj() if isinstance(gain, Tensor) else gain) * (1 / (abs_squared(gain) + regulariser + 1e-30))
-
-
-def _complex_normal(shape: torch.Size, variance: float, device: torch.device) -> Tensor:
-    # Box-Muller from 63 random bits. torch.randn spends 24 bits on the radius and so never passes
-    # 5.8 sigma, which would bend error rates below 1e-7.
-    bits = torch.empty(shape, dtype=torch.int64, device=device).random_()
-    radius = bits.float().add_(1).mul_(2.0**-63).log_().mul_(-variance).sqrt_()
-    angle = bits.bitwise_and_(2**24 - 1).float().mul_(2 * math.pi / 2**24)
-    return torch.complex(angle.cos().mul_(radius), angle.sin_().mul_(radius))
 
 
 def tensors_in(value: Any) -> list[Tensor]:

@@ -9,7 +9,7 @@ from linksim.simulator.ports import Batch, Loss, Value, tensors_in
 from linksim.simulator.randomness import default_generators, derive_seed
 
 PROBE = Batch(3, "train")
-_ELEMENTS_PER_BATCH = {"cpu": 2**18, "cuda": 2**23}  # On a CPU, a batch should stay in the cache.
+_ELEMENTS_PER_BATCH = {"cpu": 2**19, "cuda": 2**23}  # On a CPU, a batch should stay in the cache.
 _MAX_ELEMENTS = 2**28
 
 

@@ -1,10 +1,13 @@
 """Keyed random streams: any batch of any block can be drawn alone, whatever else the run does."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
+from torch import Tensor
 
 
 def derive_seed(*key: object) -> int:
@@ -22,6 +25,24 @@ def reseed(device: torch.device, *key: object) -> None:
     seed = derive_seed(*key)
     for generator in default_generators(device):
         generator.manual_seed(seed)
+
+
+def random_words(count: int, device: torch.device | str) -> Tensor:
+    """int64 words whose low 63 bits are random, following torch's default generator."""
+    if torch.device(device).type != "cpu":
+        return torch.empty(count, dtype=torch.int64, device=device).random_()
+    # On a CPU, numpy's generator is three times as fast, and drawing is the slowest step of a simple link.
+    seed = torch.empty((), dtype=torch.int64, device="cpu").random_().item()
+    return torch.from_numpy(np.random.SFC64(int(seed)).random_raw(count).view(np.int64))
+
+
+def complex_normal(shape: torch.Size, variance: float, device: torch.device) -> Tensor:
+    # Box-Muller. torch.randn spends 24 bits on the radius and so never passes 5.8 deviations, which would bend
+    # error rates below 1e-7. Here the angle takes the low 24 bits of a word, and the radius has the other 39.
+    words = random_words(shape.numel(), device).view(shape)
+    radius = words.float().abs_().add_(1).mul_(2.0**-63).log_().mul_(-variance).sqrt_()
+    angle = words.int().bitwise_and_(2**24 - 1).float().mul_(2 * math.pi / 2**24)
+    return torch.complex(angle.cos().mul_(radius), angle.sin_().mul_(radius))
 
 
 @contextmanager

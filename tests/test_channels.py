@@ -8,6 +8,7 @@ from scipy import stats
 
 from linksim import LinkError, Signal
 from linksim.blocks import AWGN, QAM, AnalogModulator, Equalizer, Rayleigh, Rician
+from linksim.simulator import randomness
 
 
 def ones(frames, uses):
@@ -34,7 +35,7 @@ def test_noise_is_circular_gaussian():
 
 
 def test_noise_reaches_past_the_tail_of_torch_randn(monkeypatch):
-    monkeypatch.setattr(torch.Tensor, "random_", lambda words: words.fill_(2**24))
+    monkeypatch.setattr(randomness, "random_words", lambda count, device: torch.full((count,), 2**24))
     assert AWGN(0)(0 * ones(1, 1)).samples.real * math.sqrt(2) == pytest.approx(math.sqrt(2 * 39 * math.log(2)))
 
 

@@ -1,0 +1,9 @@
+# The WS-DC link on CIFAR-10, trained end to end from random weights.
+extends: wsdc_16qam_awgn
+vars: {dataset: cifar10}
+
+blocks:
+  encoder: {type: encoder, shape: [$symbols, $dim], backbone: conv, widths: [32, 128, 192]}
+  task:    {type: cross_entropy, smoothing: 0.2}
+
+train: {epochs: 11, batch: 400, lr: 4e-3, filter_lr: 0.12}
