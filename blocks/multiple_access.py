@@ -58,7 +58,7 @@ class Superposition(Transmitter, type="superposition"):
         total = self.at_budget(Signal(torch.stack([part.samples for part in parts]).sum(0)))
         alone = signals[0].payload_bits if len(signals) == 1 else None
         return [
-            Signal(total.samples, total.gain * part.gain, total.gain**2 * (1 - share), self.budget, alone)
+            Signal(total.samples, total.gain * part.gain, total.gain**2 * (1 - share + part.noise_variance), self.budget, alone)
             for part, share in zip(parts, self.shares, strict=True)
         ]
 
@@ -97,11 +97,10 @@ class TimeSharing(Transmitter, type="time_sharing"):
 
     def forward(self, signals: list[Signal]) -> list[Signal]:
         total = self.at_budget(Signal(self._frame(signals)))
+        parts = [each.scaled(slot / each.power**0.5) for each, slot in zip(signals, self.slots, strict=True)]
         return [
-            Signal(
-                total.samples, total.gain * each.gain / each.power**0.5 * slot, total.gain**2 * (1 - slot), self.budget
-            )
-            for each, slot in zip(signals, self.slots, strict=True)
+            Signal(total.samples, total.gain * part.gain, total.gain**2 * (1 - slot + part.noise_variance), self.budget)
+            for part, slot in zip(parts, self.slots, strict=True)
         ]
 
     def calibrate(self, batches: Sequence[Sequence[Any]]) -> None:

@@ -73,6 +73,9 @@ def _syntax_message(error: yaml.MarkedYAMLError, place: Callable[[int], str]) ->
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     if "'\\t'" in str(error.problem):
         return f"{place(line)}: YAML does not allow a tab here. Use spaces."
+    lines = (error.problem_mark.buffer or "").splitlines() if error.problem_mark else []
+    if pasted := [number for number, text in enumerate(lines[:line], 1) if "\xa0" in text.partition("#")[0]]:
+        return f"{place(pasted[-1])}: YAML does not take a no-break space for a space. Type the spaces anew."
     context = f"{error.context}, " if error.context else ""
     if error.context_mark and error.context_mark.line + 1 != line:
         context = f"{error.context} from line {error.context_mark.line + 1}, "

@@ -75,6 +75,7 @@ def test_files_as_people_save_them_give_the_same_rows(content):
     ("old", "new", "line", "words"),
     [
         ("  mod: ", "\tmod: ", 5, "tab"),
+        ("vars: {", "vars:\xa0{", 2, "no-break space"),
         ("blocks:", "bloks:", 3, "Did you mean blocks?"),
         ("type: qam", "type: qma", 5, "Did you mean qam?"),
         ("symbols: 100", "symbol: 100", 4, "Did you mean symbols?"),

@@ -1,0 +1,53 @@
+"""Table III of WS-DC: operations, weights, training time and latency of its four methods on its own networks.
+
+    python benchmarks/wsdc_cost.py
+
+It needs CIFAR-10. The time of an epoch is scaled up from a few steps.
+"""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from linksim import Batch
+from linksim.simulator.checked_link import build_and_check, choose_device
+from linksim.simulator.loading import load_document
+from linksim.simulator.progress import Progress
+from linksim.simulator.study import Study
+from linksim.simulator.training import train
+
+STEPS, BATCH, IMAGES = 4, 128, 40
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    settings = {"cases": load_document("wsdc/methods").section("cases"), "train": {"steps": STEPS, "batch": BATCH}}
+    for number, member in enumerate(Study(load_document("wsdc_residual", settings)).members):
+        link = build_and_check(member.flowgraph, 0, choose_device("auto")).link
+        if number == 0:  # The first steps of a process pay for imports.
+            train(link, Progress())
+        epoch = seconds(train, link, Progress()) * link.examples("train") / (STEPS * BATCH)
+        with torch.no_grad():
+            images = [Batch(1, "test", start) for start in range(IMAGES)]
+            latency = statistics.median(seconds(link.execute, link.evaluated, image, {}) for image in images)
+            with FlopCounterMode(display=False) as counter:
+                link.execute(link.evaluated, images[0], {})
+        weights = sum(each.numel() for node in link.nodes for each in node.block.parameters())
+        print(
+            f"{member.labels['case']:13} {counter.get_total_flops() / 2e9:.3f} G multiply-adds  "
+            f"{weights / 1e6:.2f} M weights  {epoch:.0f} s per epoch  {latency * 1e3:.1f} ms per image"
+        )
+
+
+if __name__ == "__main__":
+    main()
