@@ -11,6 +11,7 @@ from linksim.blocks.constellations import Constellation, LearnedPoints, PSKRing,
 from linksim.blocks.power_control import PowerControl
 from linksim.simulator.block import Block
 from linksim.simulator.errors import LinkError
+from linksim.simulator.node import Node
 from linksim.simulator.ports import Index, Signal, abs_squared, inverse
 
 if TYPE_CHECKING:
@@ -69,6 +70,12 @@ class Modulator(Block):
         axes.set(xlabel="in-phase", ylabel="quadrature", title=f"{int(used.sum())} of {self.size} in use ({basis})")
         reach = 1.25 * float(torch.view_as_real(points).abs().max())
         axes.set(aspect="equal", xlim=(-reach, reach), ylim=(-reach, reach))
+
+
+def modulator_after(node: Node, size: int) -> Modulator | None:
+    """The modulator that gives each of the node's indices a point of its own, if there is one."""
+    blocks = (consumer.block for consumer in node.consumers)
+    return next((block for block in blocks if isinstance(block, Modulator) and block.size == size), None)
 
 
 def _checked_order(order: int, lowest: int, highest: int) -> int:

@@ -6,9 +6,11 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from linksim.blocks.modems import modulator_after
 from linksim.blocks.sizes import Alphabet, Positive, limit_weights
 from linksim.simulator.block import Block
 from linksim.simulator.errors import LinkError
+from linksim.simulator.node import Node
 from linksim.simulator.ports import Features, Index
 
 _QUANTIZER_HELP = """
@@ -17,6 +19,9 @@ _QUANTIZER_HELP = """
       through the real modulator, channel and demodulator. `classic` copies the gradient at the lookup's output
       to this block's input.
     - `temperature`: how soft those weights are.
+    - `init`: `constellation` starts the codewords as a noisy image of the points of the modulator that this block
+      feeds, so that a symbol error between neighbours is a small error in the features. `random` starts them as
+      noise alone, and applies also where no modulator of this size follows directly.
     """
 
 
@@ -25,11 +30,23 @@ class VectorQuantizer(Block, type="vector_quantizer"):
     {_QUANTIZER_HELP}"""
 
     def __init__(
-        self, size: Alphabet, estimator: Literal["chain", "classic"] = "chain", temperature: Positive = 1.0
+        self,
+        size: Alphabet,
+        estimator: Literal["chain", "classic"] = "chain",
+        temperature: Positive = 1.0,
+        init: Literal["constellation", "random"] = "constellation",
     ) -> None:
         super().__init__()
-        self.size, self.estimator, self.temperature = size, estimator, temperature
+        self.size, self.estimator, self.temperature, self.init = size, estimator, temperature, init
+        self._points: Tensor | None = None
         self.stand_in: Tensor | None = None  # What takes the lookup's gradient under the classic estimator.
+
+    def attach(self, node: Node) -> None:
+        if self.init == "constellation" and (modulator := modulator_after(node, self.size)):
+            self._points = modulator.constellation.coordinates.detach().cpu()
+
+    def summary(self) -> str:
+        return "codebook starts " + ("at random" if self._points is None else "from the constellation")
 
     def build(self, features: Tensor) -> None:
         if features.dim() < 3:
@@ -37,7 +54,10 @@ class VectorQuantizer(Block, type="vector_quantizer"):
         self.shape = features.shape[1:]
         self.spread = math.sqrt(self.shape[-1])  # Of a product of two random vectors.
         limit_weights(self.size * self.shape[-1])
-        self.codebook = nn.Parameter(torch.randn(self.size, self.shape[-1]) / 2)
+        start = torch.randn(self.size, self.shape[-1]) / 10
+        if self._points is not None:
+            start += self._points @ torch.randn(2, self.shape[-1]) / 2
+        self.codebook = nn.Parameter(start)
 
     def forward(self, features: Features) -> Index:
         vectors = features.flatten(1, -2)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from linksim.blocks import transport
-from linksim.blocks.modems import Modulator
+from linksim.blocks.modems import Modulator, modulator_after
 from linksim.blocks.quantizers import VectorQuantizer
 from linksim.blocks.sizes import Fraction, Length, Weight
 from linksim.simulator.block import Block
@@ -48,9 +48,8 @@ class Wasserstein(Block, type="wasserstein"):
 
     def attach(self, node: Node) -> None:
         assert node.of is not None
-        for consumer in node.of.consumers:
-            if isinstance(consumer.block, Modulator) and self.target == "constellation":
-                self.shape_for(consumer.block)
+        if self.target == "constellation" and (modulator := modulator_after(node.of, self.of.size)):
+            self.shape_for(modulator)
 
     def shape_for(self, modulator: Modulator) -> None:
         """Lay the target over this modulator's points. In a flowgraph, the wires say which one it is."""

@@ -4,6 +4,8 @@ vars: {dataset: cifar10}
 
 blocks:
   encoder: {type: encoder, shape: [$symbols, $dim], backbone: conv, widths: [32, 128, 192]}
+  vq:      {type: vector_quantizer, size: $order, estimator: classic}
   task:    {type: cross_entropy, smoothing: 0.2}
+  shaping: {type: wasserstein, of: vq, alpha: $alpha, weight: 0.01}
 
 train: {epochs: 11, batch: 400, lr: 4e-3, filter_lr: 0.12}

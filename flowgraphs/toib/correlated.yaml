@@ -12,6 +12,7 @@ blocks:
   channel: {type: awgn, snr_db: $snr_db}
   cross_accuracy: null
 
+train: {steps: 300}
 evaluate:
   sweep: {snr_db: [-5, 0, 5, 10]}
 

@@ -8,12 +8,14 @@ blocks:
 rewire:
   - encoder, source.label -> overlap
 
+train: {steps: 300}
+
 grid: {fading: [awgn, rayleigh]}
 seeds: [0, 1, 2]
 cases:
   TOIB: {}
   Deep VIB: {orthogonality: null}
-  Deep JSCC: &jscc {encoder.type: encoder, compression: null, orthogonality: null}
+  Deep JSCC: &jscc {encoder.type: encoder, compression: null, orthogonality: null, train.lr: 3e-4}
   single user: {<<: *jscc, users: 1, overlap: null}
   # Each user's label, in half of the uses.
   send the label: &classify

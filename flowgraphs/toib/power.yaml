@@ -6,6 +6,7 @@ blocks:
   channel: {type: awgn, snr_db: {each: [-3, 12]}}
   cross_accuracy: null
 
+train: {steps: 300}
 evaluate: {sweep: {}}
 
 seeds: [0, 1, 2]

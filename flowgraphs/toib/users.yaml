@@ -6,6 +6,7 @@ blocks:
   channel: {type: awgn, snr_db: $snr_db}
   cross_accuracy: null
 
+train: {steps: 300}
 evaluate: {sweep: {}}
 
 grid: {users: [2, 4, 8, 16]}
