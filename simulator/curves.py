@@ -16,6 +16,7 @@ from linksim.simulator.figure_files import literal, render
 from linksim.simulator.rows import Row
 
 _AXIS_NAMES = {"snr_db": "SNR (dB)", "ebno_db": "Eb/N0 (dB)"}
+_LETTERS_PER_INCH = 20
 _MARKERS = "osD^v<>ph*"
 _MEAN, _OTHERS = 0, -1  # In place of a user: the mean of all users, and of all pairs of different users.
 
@@ -61,12 +62,13 @@ def _draw(rows: list[Row], swept: list[str], logarithmic: bool, reference: Refer
         if reference and exact:
             curves.draw_reference(axes, reference[0], exact)
         _finish(axes, shown, x, logarithmic, _label(by_panel, panel))
-    legend_columns = 2 * columns if max(map(len, legend)) < 28 else columns
+    width = 3.5 if columns == 1 else 7.16
+    legend_columns = max(1, int(width * _LETTERS_PER_INCH) // (max(map(len, legend)) + 10))
     legend_rows = math.ceil(len(legend) / legend_columns) if len(legend) > 1 else 0
     if legend_rows:
         labels = list(map(literal, legend))
         figure.legend(legend.values(), labels, loc="outside lower center", ncols=legend_columns, frameon=False)
-    figure.set_size_inches(3.5 if columns == 1 else 7.16, 2.4 * math.ceil(len(panels) / columns) + 0.16 * legend_rows)
+    figure.set_size_inches(width, 2.4 * math.ceil(len(panels) / columns) + 0.16 * legend_rows)
 
 
 @dataclass

@@ -34,6 +34,10 @@ class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
+    def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> yaml.SequenceNode:
+        wires = any("->" in item for item in sequence if isinstance(item, str))
+        return super().represent_sequence(tag, sequence, False if wires else flow_style)
+
 
 # Text such as "1e3" must be quoted on the way out, or it would come back as a number.
 _Dumper.add_implicit_resolver(_TAG + "float", re.compile(rf"(?:{_SCALARS['float'][0]})\Z"), None)
