@@ -58,7 +58,13 @@ class Superposition(Transmitter, type="superposition"):
         total = self.at_budget(Signal(torch.stack([part.samples for part in parts]).sum(0)))
         alone = signals[0].payload_bits if len(signals) == 1 else None
         return [
-            Signal(total.samples, total.gain * part.gain, total.gain**2 * (1 - share + part.noise_variance), self.budget, alone)
+            Signal(
+                total.samples,
+                total.gain * part.gain,
+                total.gain**2 * (1 - share + part.noise_variance),
+                self.budget,
+                alone,
+            )
             for part, share in zip(parts, self.shares, strict=True)
         ]
 

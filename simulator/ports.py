@@ -159,7 +159,9 @@ class Signal(Value):
     def with_noise(self, variance: float) -> Self:
         """The signal plus white, circular Gaussian noise of this variance per complex use."""
         noise = complex_normal(self.samples.shape, variance, self.samples.device)
-        return dataclasses.replace(self, samples=noise.add_(self.samples), noise_variance=self.noise_variance + variance)
+        return dataclasses.replace(
+            self, samples=noise.add_(self.samples), noise_variance=self.noise_variance + variance
+        )
 
 
 @dataclass(frozen=True)

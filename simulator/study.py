@@ -13,6 +13,7 @@ from linksim.simulator.document import STUDY_SECTIONS, Document
 from linksim.simulator.errors import LinkError
 from linksim.simulator.flowgraph import Flowgraph, values_of
 from linksim.simulator.settings import Span
+from linksim.simulator.strict_yaml import KeyPath
 from linksim.simulator.validation import Model, validate
 
 MAX_MEMBERS = 10_000
@@ -53,7 +54,8 @@ class Study:
                 } | ({} if case is None else {"case": case})
                 if all(labels != member.labels for member in self.members):
                     self.members.append(Member(labels, flowgraph, seeds or [flowgraph.record.seed]))
-        self._check_variables_are_read()
+        varied = {key: document.place("grid", key) for key in self.grid if key in document.section("vars")}
+        _require_read(_variables_set(document, document.overridden) | varied, [each.flowgraph for each in self.members])
 
     def _cases(self) -> list[str | None]:
         for name, overrides in self.document.section("cases").items():
@@ -87,18 +89,12 @@ class Study:
 
     def _flowgraph(self, case: str | None, point: dict[str, Any]) -> Flowgraph:
         document = copy.deepcopy(self.document)
-        settings: list[tuple[tuple[str, ...], Any]] = [(("grid", key), value) for key, value in point.items()]
+        self._override(document, point, "grid")
+        before_case = len(document.overridden)
         if case is not None:
-            settings += [(("cases", case, key), value) for key, value in (document.get("cases", case) or {}).items()]
-        for source, value in settings:
-            place = self.document.place(*source)
-            places = {path: document.place(*path) for path in document.overridden}
-            path = document.override(source[-1], value, place)
-            # Otherwise a row of the results would be labelled with a value that was not used.
-            for earlier, earlier_place in places.items():
-                if earlier[: len(path)] == path != ("rewire",) and earlier_place != place:
-                    raise LinkError(f"{place}: {source[-1]} undoes {earlier_place}. Set it in one place.")
+            self._override(document, document.get("cases", case) or {}, "cases", case)
         flowgraph = Flowgraph(document)
+        _require_read(_variables_set(document, document.overridden[before_case:]), [flowgraph])
         if both := flowgraph.evaluate.sweep.keys() & point.keys():
             raise LinkError(
                 f"{self.document.place('grid')}: {min(both)} is in both grid and evaluate.sweep. "
@@ -106,13 +102,23 @@ class Study:
             )
         return flowgraph
 
-    def _check_variables_are_read(self) -> None:
-        given = {
-            str(path[1]): self.document.place(*path)
-            for path in self.document.overridden
-            if path[0] == "vars" and path[1:]
-        }
-        given |= {key: self.document.place("grid", key) for key in self.grid if key in self.document.section("vars")}
-        for name, place in given.items():
-            if not any(member.flowgraph.reads(name) for member in self.members):
-                raise LinkError(f"{place}: nothing reads ${name}, so setting it changes nothing.")
+    def _override(self, document: Document, overrides: dict[str, Any], *source: str) -> None:
+        earlier = {path: document.place(*path) for path in document.overridden}
+        for key, value in overrides.items():
+            place = self.document.place(*source, key)
+            path = document.override(key, value, place)
+            # Otherwise a row of the results would be labelled with a value that was not used.
+            for other, other_place in earlier.items():
+                if other[: len(path)] == path != ("rewire",):
+                    raise LinkError(f"{place}: {key} undoes {other_place}. Set it in one place.")
+
+
+def _variables_set(document: Document, paths: list[KeyPath]) -> dict[str, str]:
+    """The variables among overridden paths, with the place of each override."""
+    return {str(path[1]): document.place(*path) for path in paths if path[0] == "vars" and path[1:]}
+
+
+def _require_read(variables: dict[str, str], flowgraphs: list[Flowgraph]) -> None:
+    for name, place in variables.items():
+        if not any(flowgraph.reads(name) for flowgraph in flowgraphs):
+            raise LinkError(f"{place}: nothing reads ${name}, so setting it changes nothing.")

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import torch
 from helpers import BRIEF, TOIB, WSDC, error_of
+from scipy import integrate, stats
 from torch import nn
 
 import linksim
@@ -45,6 +46,16 @@ def test_a_sampled_quantizer_draws_from_its_softmax():
     quantizer, features = blocks.SampledQuantizer(4), (torch.randn(1, 1, 3) * 3).expand(100_000, 1, 3)
     shares = quantizer(features).values.flatten().bincount(minlength=4) / 100_000
     torch.testing.assert_close(shares, quantizer.logits(features)[0, 0].softmax(0), atol=0.006, rtol=0)
+
+
+def test_a_codebook_starts_from_the_constellation_that_it_feeds():
+    def correlation(init):
+        link = linksim.run(WSDC, BRIEF | {"order": 64, "vq.init": init}).link
+        distances = [torch.pdist(each) for each in (link["vq"].codebook, link["mod"].constellation.coordinates)]
+        return torch.stack(distances).corrcoef()[0, 1].item()
+
+    assert correlation("constellation") > 0.9
+    assert abs(correlation("random")) < 0.3
 
 
 def test_whitening_gives_patches_of_unit_covariance():
@@ -125,8 +136,6 @@ def test_the_shipped_backbone_separates_the_validation_split(monkeypatch):
 
 
 def test_the_label_code_is_a_simplex_with_the_error_rate_of_one():
-    from scipy import integrate, stats
-
     modulator, labels = blocks.LabelModulator(5), torch.randint(10, (200_000,))
     signal = modulator(torch.eye(10)[labels])
     words = modulator.words.flatten(1)

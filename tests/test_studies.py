@@ -79,6 +79,7 @@ def test_a_mistake_in_the_last_case_is_found_before_any_training(monkeypatch):
         ("channel.type=rician", "study.yaml:9: channel.type undoes -s channel.type=rician"),
         ("cases.a={order: 8}", "order undoes study.yaml:6"),
         ("cases.a={oder: 8}", "Did you mean order?"),
+        ("cases.a={symbols: 4, source.symbols: 8}", "nothing reads $symbols"),
         ("cases.a=3", "a case is a mapping"),
         ("cases={=cmd: {}}", "starts with a letter or a digit"),
         ("grid.snr_db=[1, 2]", "both grid and evaluate.sweep"),
@@ -89,6 +90,10 @@ def test_a_mistake_in_the_last_case_is_found_before_any_training(monkeypatch):
 )
 def test_mistakes_in_a_study(study, override, words):
     assert words in error_of(study, [override])
+
+
+def test_a_case_cannot_undo_the_grid_in_a_mapping_either():
+    assert "undoes" in error_of({"extends": UNCODED, "grid": {"order": [4, 16]}, "cases": {"a": {"order": 8}}})
 
 
 def test_extends_follows_paths_from_the_file_and_names_the_right_file():
