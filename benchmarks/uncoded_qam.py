@@ -2,8 +2,9 @@
 
     python benchmarks/uncoded_qam.py
 
-linksim's time includes start-up, the BER, the measured power and the plots. komm's is its loop alone, which
-counts symbol errors only, at the batch size that suits it best.
+linksim runs as the command, and also counts bit errors and measures the power. komm runs as a bare loop that counts
+symbol errors, at the batch size that suits it best. komm's start-up is not timed, so linksim's rate is given both
+without its own (the time of a one-frame run) and with it.
 """
 
 import math
@@ -23,7 +24,7 @@ SNR_DB = {16: 10, 256: 22}
 
 
 def time_linksim(order: int, symbols: int) -> tuple[float, float]:
-    """Symbols per second, and the SER."""
+    """The seconds that the whole command takes, and the SER."""
     settings = [
         f"order={order}",
         f"evaluate.sweep.snr_db={SNR_DB[order]}",
@@ -35,7 +36,7 @@ def time_linksim(order: int, symbols: int) -> tuple[float, float]:
         subprocess.run([*command, *(f"-s{each}" for each in settings)], check=True, capture_output=True)
         seconds = time.perf_counter() - start
         row = linksim.load_results(out).row("ser")
-    return row.trials * FRAME / seconds, row.value
+    return seconds, row.value
 
 
 def time_komm(order: int, symbols: int, batch: int) -> tuple[float, float]:
@@ -56,10 +57,15 @@ def time_komm(order: int, symbols: int, batch: int) -> tuple[float, float]:
 def main(symbols: float) -> None:
     for order in SNR_DB:
         batch = max((2**power for power in range(11, 22)), key=lambda size: time_komm(order, 2**22, size)[0])
-        (ours, our_ser), (theirs, their_ser) = time_linksim(order, int(symbols)), time_komm(order, int(symbols), batch)
+        start_up, _ = time_linksim(order, FRAME)
+        seconds, our_ser = time_linksim(order, int(symbols))
+        theirs, their_ser = time_komm(order, int(symbols), batch)
+        ours, whole = symbols / (seconds - start_up), symbols / seconds
         print(
-            f"{order:3}-QAM  linksim {ours / 1e6:.1f} M/s  komm {theirs / 1e6:.1f} M/s (batch {batch})  "
-            f"ratio {ours / theirs:.2f}  SER {our_ser:.5f} and {their_ser:.5f}"
+            f"{order:3}-QAM  komm {theirs / 1e6:.1f} M/s (batch {batch})  "
+            f"linksim {ours / 1e6:.1f} M/s ({ours / theirs:.2f}x), "
+            f"with {start_up:.1f} s of start-up {whole / 1e6:.1f} M/s ({whole / theirs:.2f}x)  "
+            f"SER {their_ser:.5f} and {our_ser:.5f}"
         )
         if abs(our_ser - their_ser) > 5 * math.sqrt(2 * our_ser / symbols):
             raise click.ClickException("the error rates differ, so the two did not do the same work")

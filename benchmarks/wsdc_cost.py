@@ -31,7 +31,9 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
 
 
 def main() -> None:
-    settings = {"cases": load_document("wsdc/methods").section("cases"), "train": {"steps": STEPS, "batch": BATCH}}
+    cases = load_document("wsdc/methods").section("cases")
+    methods = {"WS-DC": {}} | {name: case for name, case in cases.items() if name.startswith("DeepJSCC")}
+    settings = {"cases": methods, "train": {"steps": STEPS, "batch": BATCH}}
     for number, member in enumerate(Study(load_document("wsdc_residual", settings)).members):
         link = build_and_check(member.flowgraph, 0, choose_device("auto")).link
         if number == 0:  # The first steps of a process pay for imports.

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from linksim.simulator.ports import look_up
+
 
 class Constellation(nn.Module):
     """`points[i]` is the point with label i."""
@@ -57,8 +59,8 @@ class QAMGrid(Constellation):
         column, row = levels.unbind(-1)
         if rows < columns:
             row = row.clamp(-rows // 2, rows // 2 - 1)
-        cells = row.add(column, alpha=rows).add_((columns + 1) * rows // 2).int()
-        return self.labels.flatten().index_select(0, cells.flatten()).view(samples.shape)
+        cells = row.add(column, alpha=rows).add_((columns + 1) * rows // 2)
+        return look_up(self.labels.flatten(), cells)
 
 
 class PSKRing(Constellation):
@@ -74,7 +76,7 @@ class PSKRing(Constellation):
     def nearest(self, samples: Tensor) -> Tensor:
         phases = torch.atan2(samples.imag.contiguous(), samples.real.contiguous())
         places = phases.mul_(self.order / (2 * math.pi)).round_().int().bitwise_and_(self.order - 1)
-        return self.labels.index_select(0, places.flatten()).view(samples.shape)
+        return look_up(self.labels, places)
 
 
 class LearnedPoints(Constellation):

@@ -46,9 +46,9 @@ def load(name: Name, root: Path) -> dict[Split, Examples]:
     """The three splits. They depend on no seed, and each has the same mix of classes."""
     if name == "digits":
         images, labels = dataset_files.read_digits()
-        tenth = _rank_in_class(labels) % 10
-        test = images[tenth % 5 == 0], labels[tenth % 5 == 0]
-        images, labels, held_out = images[tenth % 5 > 0], labels[tenth % 5 > 0], tenth[tenth % 5 > 0] == 3
+        fifth = _rank_in_class(labels) % 5
+        test = images[fifth == 0], labels[fifth == 0]
+        images, labels, held_out = images[fifth > 0], labels[fifth > 0], fifth[fifth > 0] == 3
     else:
         reader = dataset_files.read_cifar10 if name == "cifar10" else functools.partial(dataset_files.read_idx, name)
         (images, labels), test = reader(root)

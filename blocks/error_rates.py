@@ -15,7 +15,7 @@ from linksim.blocks.modems import PSK, QAM, Demodulator
 from linksim.simulator.block import Block
 from linksim.simulator.errors import LinkError
 from linksim.simulator.node import Node, Values
-from linksim.simulator.ports import Bits, Index, describe
+from linksim.simulator.ports import Bits, Index, describe, look_up
 from linksim.simulator.tallies import Rate
 
 
@@ -90,7 +90,7 @@ class BitErrorRate(Block, type="bit_error_rate"):
     def forward(self, sent: Bits | Index, received: Bits | Index) -> Rate:
         require_comparable(sent, received)
         changed = sent.values.int() ^ received.values.int()
-        errors = self.ones.index_select(0, changed.flatten()).view(changed.shape).sum(1, dtype=torch.int32)
+        errors = look_up(self.ones, changed).sum(1, dtype=torch.int32)
         return Rate(errors, changed.shape[1] * self.width)
 
     def closed_form(self, node: Node, sample: Values) -> float | None:

@@ -98,7 +98,7 @@ class Index(Value):
         if self.size is None and not 0 <= self.values.min() <= self.values.max() < len(table):
             found = f"{self.values.min()} to {self.values.max()}"
             raise LinkError(f"indices run from 0 to {len(table) - 1}, but these run from {found}.")
-        rows = table.index_select(0, self.values.flatten().int()).view(*self.values.shape, *table.shape[1:])
+        rows = look_up(table, self.values)
         if self.soft is None:
             return rows
         # The difference is exactly zero, so the forward value stays hard.
@@ -176,6 +176,13 @@ class Loss(Value):
 
     def flaw(self) -> str | None:
         return f"a Loss of shape {list(self.value.shape)}, not a scalar" if self.value.dim() else None
+
+
+def look_up(table: Tensor, indices: Tensor) -> Tensor:
+    """table[indices], by the fastest route: gather uses all threads for single numbers, and index_select one."""
+    if table.dim() == 1 and indices.dim() == 2 and not table.requires_grad:
+        return table.expand(len(indices), -1).gather(1, indices.long())
+    return table.index_select(0, indices.flatten().int()).view(*indices.shape, *table.shape[1:])
 
 
 def abs_squared(number: Tensor | float) -> Tensor | float:

@@ -32,6 +32,9 @@ def check_stop_rule(link: Link) -> None:
 
 @torch.no_grad()
 def sweep(link: Link, variants: list[Variant], progress: Progress) -> list[Row]:
+    # Freeing one large block raises glibc's threshold for handing memory back to the system. Without that,
+    # every batch faults its pages in anew, which takes a quarter of a simple link's time.
+    torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
     calibrate(link, link.nodes)
     points = [_Point(each) for each in variants]
     with progress.bar("Sweeping") as update:

@@ -55,7 +55,7 @@ def server(tmp_path, monkeypatch):
 def test_the_digits_splits_are_disjoint_and_cover_the_data_set():
     source = Dataset("digits")
     parts = [{image.numpy().tobytes() for image in whole(source, split).image} for split in source.splits]
-    assert [len(part) for part in parts] == [1253, 180, 364]
+    assert [len(part) for part in parts] == [1076, 357, 364]
     assert len(set.union(*parts)) == 1797
 
 
@@ -68,8 +68,8 @@ def test_every_epoch_holds_each_example_once_whatever_the_batches():
 
     stream = torch.cat([indices(500, start) for start in range(0, 3000, 500)])
     assert torch.equal(stream, indices(3000, 0))
-    first, second = stream[:2506].view(2, -1)
-    assert first.sort().values.tolist() == second.sort().values.tolist() == list(range(1253))
+    first, second = stream[:2152].view(2, -1)
+    assert first.sort().values.tolist() == second.sort().values.tolist() == list(range(1076))
     assert not torch.equal(first, second)
 
 
@@ -80,7 +80,7 @@ def test_pairing(pairing, labels, images):
     first, second = (whole(Dataset(pairing=pairing), "train", copy=copy) for copy in (0, 1))
     assert (first.label.values == second.label.values).float().mean() == pytest.approx(labels, abs=0.03)
     assert (first.image == second.image).flatten(1).all(1).float().mean() == pytest.approx(images, abs=0.03)
-    assert len(second.image.unique(dim=0)) == 1253
+    assert len(second.image.unique(dim=0)) == 1076
 
 
 def test_coarse_classes():

@@ -45,7 +45,7 @@ def test_channel_draws_repeat_only_what_follows_the_channel():
 
 
 def test_epochs_replace_steps():
-    assert spied("encoder -> spy -> mod", train__epochs=1).link["spy"].seen[True] == 10 * 128
+    assert spied("encoder -> spy -> mod", train__epochs=1).link["spy"].seen[True] == 9 * 128
 
 
 @pytest.mark.parametrize("values", [{"from": 0, "to": 12}, [0, 12]])

@@ -18,8 +18,13 @@ blocks:
   accuracy: {type: accuracy}
   ser: {type: symbol_error_rate}
   perplexity: {type: perplexity}
-connect: [source.image -> encoder -> vq -> mod -> channel -> demod -> lookup -> decoder, 'decoder, source.label
-    -> task', encoder -> shaping, 'decoder, source.label -> accuracy', 'vq, demod -> ser', vq -> perplexity]
+connect:
+- source.image -> encoder -> vq -> mod -> channel -> demod -> lookup -> decoder
+- decoder, source.label -> task
+- encoder -> shaping
+- decoder, source.label -> accuracy
+- vq, demod -> ser
+- vq -> perplexity
 train: {steps: 200, batch: 128, lr: 0.01}
 evaluate:
   sweep: {snr_db: 12}
@@ -28,7 +33,7 @@ run:
   format: 1
   seed: 0
   device: cpu
-  threads: 1
+  threads: 2
   versions: {python: 3.11.7, linksim: 0.1.0, torch: 2.13.0+cpu, numpy: 2.4.6, scipy: 1.17.1, sionna-no-rt: 2.2.0,
     pot: 0.9.7.post1, scikit-learn: 1.9.1}
   files: [accuracy.pdf, accuracy.png, constellation.pdf, constellation.png, perplexity.pdf, perplexity.png, results.csv,
