@@ -68,6 +68,7 @@ def resolved_flowgraph(link: Link) -> dict[str, Any]:
 
 def run_record(seed: int, device: torch.device) -> dict[str, Any]:
     versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    versions["torch"] = str(torch.__version__)  # Only this one names the CUDA build.
     return {
         "format": formats.VERSION,
         "seed": seed,
