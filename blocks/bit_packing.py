@@ -38,16 +38,20 @@ class BitsToIndex(Block, type="bits_to_index"):
         self.size: int = of.size if of else size or 0
         self.width = (self.size - 1).bit_length()
 
-    def build(self, bits: Bits) -> None:
-        self.length = bits.values.shape[1]
+    def length_after(self, length: int) -> int:
+        return math.ceil(length / self.width)
 
     def forward(self, bits: Bits) -> Index:
-        padding, patterns = -bits.values.shape[1] % self.width, 2**self.width
+        self.length = bits.values.shape[1]
+        padding, patterns = -self.length % self.width, 2**self.width
 
         def grouped(tensor: Tensor) -> Tensor:
             return torch.nn.functional.pad(tensor, (0, padding)).reshape(len(tensor), -1, self.width)
 
-        values = (grouped(bits.values.long()) << torch.arange(self.width - 1, -1, -1, device=bits.values.device)).sum(2)
+        values, *rest = grouped(bits.values.int()).unbind(2)
+        for bit in rest:
+            values = bit.add(values, alpha=2)
+        values = values.long()
         soft = None
         if bits.soft is not None:
             soft = bits.soft.new_ones(*values.shape, 1)
@@ -59,7 +63,7 @@ class BitsToIndex(Block, type="bits_to_index"):
                 folded = torch.arange(self.size, patterns, device=soft.device) - patterns // 2
                 soft = soft[..., : self.size].index_add(2, folded, soft[..., self.size :])
         uniform = bits.uniform and not padding and self.size == patterns
-        return Index(values, self.size, soft, uniform, bits.payload_bits or bits.values.shape[1])
+        return Index(values, self.size, soft, uniform, bits.payload, padding)
 
 
 class IndexToBits(Block, type="index_to_bits"):

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from linksim.simulator.errors import LinkError
 from linksim.simulator.ports import look_up
 
 
@@ -24,7 +25,8 @@ class Constellation(nn.Module):
 
     def nearest(self, samples: Tensor) -> Tensor:
         """The label of the point nearest to each sample."""
-        raise NotImplementedError
+        points = self.coordinates.detach()
+        return nn.functional.linear(torch.view_as_real(samples), points, points.square().sum(1) / -2).argmax(-1)
 
 
 def gray_code(count: int) -> Tensor:
@@ -88,6 +90,14 @@ class LearnedPoints(Constellation):
         del self.coordinates
         self.coordinates = nn.Parameter(start.coordinates.clone())  # type: ignore[assignment]
 
-    def nearest(self, samples: Tensor) -> Tensor:
-        points = self.coordinates.detach()
-        return nn.functional.linear(torch.view_as_real(samples), points, points.square().sum(1) / -2).argmax(-1)
+
+class GivenPoints(Constellation):
+    """Any points, in the order of their labels."""
+
+    def __init__(self, coordinates: list[tuple[float, float]]) -> None:
+        given = torch.tensor(coordinates, dtype=torch.float64)
+        if len(given.unique(dim=0)) < len(given):
+            raise LinkError("points holds one point twice, and no receiver could tell the two apart.")
+        given /= given.square().sum(1).mean().sqrt()
+        super().__init__(torch.view_as_complex(given))
+        self.spacing = float(torch.pdist(given).min())

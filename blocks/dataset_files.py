@@ -1,7 +1,6 @@
 """Finds, downloads and reads the files of the named data sets."""
 
 import gzip
-import os
 import tarfile
 import zlib
 from collections.abc import Callable
@@ -9,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 from numpy.typing import NDArray
 
 from linksim.simulator.errors import LinkError
@@ -52,14 +50,6 @@ _IDX_FOLDERS = {
     "mnist": ["mnist", "MNIST/raw"],
     "fashion_mnist": ["fashion_mnist", "fashion-mnist", "FashionMNIST/raw"],
 }
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("LINKSIM_CACHE") or platformdirs.user_cache_dir("linksim")).expanduser().absolute()
-
-
-def data_folder() -> Path:
-    return Path(os.environ.get("LINKSIM_DATA") or cache_folder()).expanduser().absolute()
 
 
 def read_digits() -> Examples:

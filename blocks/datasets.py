@@ -1,72 +1,24 @@
 """Labelled images as a source."""
 
 import functools
-import hashlib
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from linksim.blocks import dataset_files
+from linksim.blocks.array_files import Channels
 from linksim.blocks.augmentation import flip, shift
+from linksim.blocks.sizes import Width
+from linksim.blocks.splits import load, load_own
 from linksim.simulator.block import Source
-from linksim.simulator.errors import LinkError
+from linksim.simulator.errors import LinkError, suggest
+from linksim.simulator.folders import data_folder
 from linksim.simulator.ports import Batch, Image, Label, Split
 from linksim.simulator.randomness import derive_seed
+from linksim.simulator.user_files import stamp, user_path
 
-Name = Literal["digits", "cifar10", "mnist", "fashion_mnist"]
-
-_VALIDATION_PER_CLASS = 200
-_AUGMENTATION = {"digits": (0, False), "mnist": (2, False), "fashion_mnist": (1, True), "cifar10": (2, True)}
-
-
-@dataclass(eq=False)
-class Examples:
-    images: Tensor  # Bytes, [examples, channels, height, width].
-    labels: Tensor
-    _moved: dict[str, tuple[Tensor, Tensor]] = field(default_factory=dict)
-
-    def on(self, device: torch.device | str) -> tuple[Tensor, Tensor]:
-        if str(device) not in self._moved:
-            self._moved[str(device)] = self.images.to(device), self.labels.to(device)
-        return self._moved[str(device)]
-
-    @functools.cached_property
-    def digest(self) -> str:
-        content = hashlib.sha256(self.images.numpy().data)
-        content.update(self.labels.numpy().data)
-        return content.hexdigest()
-
-
-@functools.cache
-def load(name: Name, root: Path) -> dict[Split, Examples]:
-    """The three splits. They depend on no seed, and each has the same mix of classes."""
-    if name == "digits":
-        images, labels = dataset_files.read_digits()
-        fifth = _rank_in_class(labels) % 5
-        test = images[fifth == 0], labels[fifth == 0]
-        images, labels, held_out = images[fifth > 0], labels[fifth > 0], fifth[fifth > 0] == 3
-    else:
-        reader = dataset_files.read_cifar10 if name == "cifar10" else functools.partial(dataset_files.read_idx, name)
-        (images, labels), test = reader(root)
-        held_out = _rank_in_class(labels[::-1])[::-1] < _VALIDATION_PER_CLASS
-    parts: dict[Split, dataset_files.Examples] = {
-        "train": (images[~held_out], labels[~held_out]),
-        "validation": (images[held_out], labels[held_out]),
-        "test": test,
-    }
-    return {
-        split: Examples(torch.from_numpy(np.array(x, order="C")), torch.from_numpy(y.astype(np.int64)))
-        for split, (x, y) in parts.items()
-    }
-
-
-def _rank_in_class(labels: dataset_files.Bytes) -> np.ndarray:
-    seen = (labels[:, None] == np.unique(labels)).cumsum(0)
-    return np.asarray(seen[np.arange(len(labels)), labels] - 1)
+# The named sets, each with the shift and the mirroring that keep its classes.
+_NAMED = {"digits": (0, False), "mnist": (2, False), "fashion_mnist": (1, True), "cifar10": (2, True)}
 
 
 class Example(NamedTuple):
@@ -83,12 +35,15 @@ class Drawn(NamedTuple):
 
 
 class Dataset(Source, type="dataset"):
-    """Labelled images from a named data set, in random order.
+    """Labelled images from a named data set or from your own files, in random order.
 
-    `digits` comes with scikit-learn. The others are read from `$LINKSIM_DATA`, and downloaded to it once.
+    `digits` comes with scikit-learn. `cifar10`, `mnist` and `fashion_mnist` are read from `$LINKSIM_DATA`, and
+    downloaded to it once.
 
-    - `name`: the data set.
-    - `augment`: in training, shift images by up to 2 pixels and mirror them, where that keeps their class.
+    - `name`: one of those, or the path of a folder with a folder per class, or of an .npz file.
+    - `augment`: in training, shift a named set's images by up to 2 pixels and mirror them, if that keeps the class.
+    - `size`: [height, width] to which your own images are cropped and scaled.
+    - `channels`: `first` or `last`, for an .npz file whose shape allows both.
     - `pairing`: what the copies send at one time: `independent` images, different images of the
       `same_class`, or the `same_image`.
     - `classes`: merges labels into a coarser task: for each original class, its new class.
@@ -96,15 +51,25 @@ class Dataset(Source, type="dataset"):
 
     def __init__(
         self,
-        name: Name = "digits",
+        name: str = "digits",
         augment: bool = True,
         pairing: Literal["independent", "same_class", "same_image"] = "independent",
         classes: list[int] | None = None,
+        size: tuple[Width, Width] | None = None,
+        channels: Channels | None = None,
     ) -> None:
         super().__init__()
         self.name, self.pairing = name, pairing
-        self.max_shift, self.mirrors = _AUGMENTATION[name] if augment else (0, False)
-        self.splits = load(name, dataset_files.data_folder())
+        self.max_shift, self.mirrors = _NAMED.get(name, (0, False)) if augment else (0, False)
+        self.class_names: list[str] = []
+        if name in _NAMED:
+            if size or channels:
+                raise LinkError(f"size and channels apply to your own files, not to {name}.")
+            self.splits = load(name, data_folder())
+        elif name and (path := user_path(name)).exists():
+            self.splits, self.class_names = load_own(path, stamp(path), size, channels)
+        else:
+            raise LinkError(f"{name} is not a named data set, a folder or a file. {suggest(name, _NAMED)}")
         original = int(self.splits["train"].labels.max()) + 1
         classes = classes or list(range(original))
         self.classes = max(classes) + 1
@@ -150,7 +115,11 @@ class Dataset(Source, type="dataset"):
 
     def summary(self) -> str:
         sizes = ", ".join(f"{self.examples(split):,} {split}" for split in self.splits)
-        return f"{self.name}: {sizes}"
+        names = ", ".join(self.class_names[:10]) + (", ..." if self.class_names[10:] else "")
+        return f"{self.name}: {sizes}" + (f"\nclasses from 0: {names}" if names else "")
 
     def identity(self) -> str:
         return self.splits["train"].digest
+
+    def evaluation_identity(self) -> str:
+        return " ".join(each.digest for each in self.splits.values())

@@ -40,7 +40,8 @@ def plain_link(metric: Node, sample: Values) -> PlainLink | None:
             assert isinstance(modulator.block, QAM | PSK)
             assert isinstance(channel.block, AWGN | Rayleigh)
             variance = channel.block.noise_variance(*channel.read_inputs(sample))
-            return PlainLink(modulator.block, 1 / variance, getattr(channel.block, "k_factor", math.inf))
+            k_factor = getattr(channel.block, "k_factor", math.inf)
+            return PlainLink(modulator.block, 1 / variance, k_factor) if variance else None
     return None
 
 
@@ -98,7 +99,11 @@ class BitErrorRate(Block, type="bit_error_rate"):
 
 
 class BlockErrorRate(Block, type="block_error_rate"):
-    """The fraction of frames with at least one error."""
+    """The fraction of frames with at least one error, or that the receiver rejected by their CRC."""
 
     def forward(self, sent: Bits | Index, received: Bits | Index) -> Rate:
-        return Rate(_differences(sent, received) > 0)
+        failed = _differences(sent, received) > 0
+        for each in (sent, received):
+            if isinstance(each, Bits) and each.valid is not None:
+                failed |= ~each.valid
+        return Rate(failed)

@@ -7,7 +7,7 @@ from linksim.blocks.quantizers import SampledQuantizer, VectorQuantizer
 from linksim.blocks.sizes import Fraction, Weight
 from linksim.simulator.block import Block
 from linksim.simulator.errors import LinkError
-from linksim.simulator.ports import Features, Gaussian, Index, Label, Logits, Loss
+from linksim.simulator.ports import LLR, Bits, Features, Gaussian, Index, Label, Logits, Loss
 
 
 def require_same_classes(logits: Tensor, label: Label) -> None:
@@ -29,6 +29,26 @@ class CrossEntropy(Block, type="cross_entropy"):
     def forward(self, logits: Logits, label: Label) -> Loss:
         require_same_classes(logits, label)
         return Loss(nn.functional.cross_entropy(logits, label.values, label_smoothing=self.smoothing), self.weight)
+
+
+class BinaryCrossEntropy(Block, type="binary_cross_entropy"):
+    """The mean of -log q(bit), in nats. It trains a constellation for bitwise decoding.
+
+    - `weight`: its factor in the total loss.
+    """
+
+    def __init__(self, weight: Weight = 1.0) -> None:
+        super().__init__()
+        self.weight = weight
+
+    def forward(self, received: LLR | Bits, sent: Bits) -> Loss:
+        if received.values.shape != sent.values.shape:
+            raise LinkError(f"{received.describe()} bits cannot be compared with {sent.describe()}.")
+        if isinstance(received, LLR):
+            logits = received.values
+        else:
+            logits = (received.values.float() if received.soft is None else received.soft).logit(1e-6)
+        return Loss(nn.functional.binary_cross_entropy_with_logits(logits, sent.values.float()), self.weight)
 
 
 class GaussianKL(Block, type="gaussian_kl"):

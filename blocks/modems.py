@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
-from linksim.blocks.constellations import Constellation, LearnedPoints, PSKRing, QAMGrid
+from linksim.blocks.constellations import Constellation, GivenPoints, LearnedPoints, PSKRing, QAMGrid
 from linksim.blocks.power_control import PowerControl
 from linksim.simulator.block import Block
 from linksim.simulator.errors import LinkError
@@ -30,6 +31,7 @@ class Modulator(Block):
         self.control = PowerControl("average")
         self.exact_scale = True
         self.scale: Tensor | float = 1.0  # Of the last batch. The demodulator knows it.
+        self.padding = 0  # Likewise.
         self.usage = torch.full((self.size,), 1 / self.size, dtype=torch.float64)
 
     def forward(self, index: Index) -> Signal:
@@ -39,10 +41,13 @@ class Modulator(Block):
                 "Make the sizes equal, or regroup the bits with index_to_bits and bits_to_index."
             )
         samples = index.select(self.constellation.points)
-        self.exact_scale = index.uniform and not self.trainable
+        self.exact_scale, self.padding = index.uniform and not self.trainable, index.padding
         self.scale = 1.0 if self.exact_scale else self.control(samples)
         bits = index.payload_bits or samples.shape[-1] * math.log2(self.size)
         return Signal(samples if self.exact_scale else samples * self.scale, payload_bits=bits)
+
+    def length_after(self, length: int) -> int:
+        return length
 
     def needs_calibration(self) -> bool:
         return not self.exact_scale
@@ -107,6 +112,21 @@ class PSK(Modulator, type="psk"):
 
     def __init__(self, order: int, trainable: bool = False) -> None:
         super().__init__(PSKRing(_checked_order(order, 2, 64)), trainable)
+
+
+class CustomModulator(Modulator, type="constellation"):
+    """A constellation of your own, scaled to mean power 1.
+
+    - `points`: a pair [in-phase, quadrature] for each index, from 0 up; at most 4096.
+    - `trainable`: whether training moves the points.
+    """
+
+    def __init__(
+        self,
+        points: Annotated[list[tuple[float, float]], Field(min_length=2, max_length=4096)],
+        trainable: bool = False,
+    ) -> None:
+        super().__init__(GivenPoints(points), trainable)
 
 
 class Demodulator(Block, type="demodulator"):

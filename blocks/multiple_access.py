@@ -13,7 +13,7 @@ from linksim.simulator.errors import LinkError
 from linksim.simulator.ports import Signal
 
 
-def _require_equal_uses(signals: list[Signal]) -> None:
+def require_equal_uses(signals: list[Signal]) -> None:
     if len(uses := {signal.uses for signal in signals}) > 1:
         raise LinkError(f"all users must send equally many symbols, not {sorted(uses)}.")
 
@@ -42,7 +42,7 @@ class Superposition(Transmitter, type="superposition"):
     def build(self, signals: list[Signal]) -> None:
         if self.given is not None and len(self.given) != len(signals):
             raise LinkError(f"shares has {len(self.given)} values for {len(signals)} users.")
-        _require_equal_uses(signals)
+        require_equal_uses(signals)
         start = torch.tensor(self.given or [1.0] * len(signals)).log()
         self.log_shares: Tensor = nn.Parameter(start) if self.trainable else nn.Buffer(start, persistent=False)
 
@@ -87,7 +87,7 @@ class TimeSharing(Transmitter, type="time_sharing"):
         super().__init__(budget, per)
 
     def build(self, signals: list[Signal]) -> None:
-        _require_equal_uses(signals)
+        require_equal_uses(signals)
         users, uses = len(signals), signals[0].uses
         if uses < users:
             raise LinkError(f"{users} users need at least as many symbols, not {uses}.")

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from pathlib import Path
 from typing import Annotated, Literal
 
 import torch
@@ -14,10 +13,10 @@ from linksim.blocks.datasets import Dataset
 from linksim.blocks.pretrained import SHIPPED, Pretrained, load_pretrained
 from linksim.blocks.sizes import Width, limit_weights
 from linksim.simulator.block import Block
-from linksim.simulator.errors import LinkError, suggest
+from linksim.simulator.errors import LinkError, extra, suggest
 from linksim.simulator.node import Node
-from linksim.simulator.ports import Split
 from linksim.simulator.progress import Progress
+from linksim.simulator.user_files import user_path
 
 Backbone = Literal["auto", "mlp", "small_conv", "conv", "pretrained"] | Annotated[str, Field(pattern=r"^timm/\w+$")]
 Widths = Annotated[list[Width], Field(min_length=1, max_length=8)]
@@ -41,11 +40,15 @@ class Network(Block):
         super().__init__()
         self.kind, self.hidden, self.widths, self.weights, self.frozen = (backbone, hidden, widths, weights, frozen)
         self._sources: list[Dataset] = []  # A list, so that the source is not taken for a submodule.
+        self._sees_cifar10 = False
         self._pretrained: Pretrained | None = None
-        self._cached: dict[Split, Tensor] = {}
+        self._progress: Progress | None = None  # Set in a run. A check must not wait for a whole split.
 
     def attach(self, node: Node) -> None:
         self._sources = [each.block for each in node.producers if isinstance(each.block, Dataset)]
+        while node.producers:
+            node = node.producers[0]
+        self._sees_cifar10 = isinstance(node.block, Dataset) and node.block.name == "cifar10"
 
     def build_backbone(self, inputs: Tensor) -> int:
         """Make `self.backbone`, and return how many features it gives."""
@@ -66,7 +69,7 @@ class Network(Block):
             return "mlp"
         if self.widths:
             return "conv"
-        if self.weights or any(source.name == "cifar10" for source in self._sources):
+        if self.weights or (self._sees_cifar10 and shape == (3, 32, 32)):
             return "pretrained"
         return "small_conv" if min(shape[1:]) <= 16 else "conv"
 
@@ -85,7 +88,7 @@ class Network(Block):
                 raise LinkError(f"{len(widths)} stages are too many for {height} x {breadth} images. Use small_conv.")
             return StagedConv(channels, widths)
         if self.kind == "pretrained":
-            self._pretrained = load_pretrained(Path(self.weights).expanduser() if self.weights else SHIPPED, device)
+            self._pretrained = load_pretrained(user_path(self.weights) if self.weights else SHIPPED, device)
             if channels != self._pretrained.channels:
                 raise LinkError(f"the pretrained backbone takes {self._pretrained.channels} channels, not {channels}.")
             self.frozen = self.frozen is not False
@@ -93,16 +96,15 @@ class Network(Block):
         return _timm_model(self.kind.removeprefix("timm/"), channels)
 
     def prepare(self, progress: Progress) -> None:
-        if self._pretrained and self.frozen and self._sources:
-            splits = self._sources[0].splits
-            self._cached = {split: self._pretrained.features(splits[split], progress) for split in splits}
+        self._progress = progress
 
     def extract(self, inputs: Tensor) -> Tensor:
-        if self._cached and (drawn := self._sources[0].drawn) and drawn.images is inputs:
-            return self._cached[drawn.split][drawn.indices]
-        network = self._pretrained.network if self._pretrained and self.frozen else self.backbone
-        features: Tensor = network(inputs)
-        return features
+        if not (self._pretrained and self.frozen):
+            features: Tensor = self.backbone(inputs)
+            return features
+        if self._progress and self._sources and (drawn := self._sources[0].drawn) and drawn.images is inputs:
+            return self._pretrained.features(self._sources[0].splits[drawn.split], self._progress)[drawn.indices]
+        return self._pretrained.recall(inputs)
 
     def summary(self) -> str:
         return f"backbone {self.kind}" + (", frozen" if self.frozen else "")
@@ -112,10 +114,7 @@ class Network(Block):
 
 
 def _timm_model(name: str, channels: int) -> nn.Module:
-    try:
-        import timm
-    except ImportError:
-        raise LinkError("a timm backbone needs the timm extra: pip install '.[timm]' in linksim's folder.") from None
+    timm = extra("timm", "timm")
     if not timm.is_model(name):
         raise LinkError(f"timm has no model {name}. {suggest(name, timm.list_models()):.200}")
     model: nn.Module = timm.create_model(name, num_classes=0, in_chans=channels)

@@ -30,6 +30,9 @@ class Transmitter(Block):
         known = signal.scaled((self.budget / signal.power) ** 0.5)
         return dataclasses.replace(scaled, gain=known.gain, noise_variance=known.noise_variance)
 
+    def length_after(self, length: int) -> int:
+        return length
+
     def needs_calibration(self) -> bool:
         return self.built and self.control.per == "average"
 

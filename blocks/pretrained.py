@@ -4,20 +4,22 @@ import functools
 import hashlib
 from pathlib import Path
 
+import cachetools
 import torch
 from torch import Tensor
 
 from linksim.blocks.backbones import StagedConv
-from linksim.blocks.dataset_files import cache_folder
-from linksim.blocks.datasets import Examples
+from linksim.blocks.splits import Examples
 from linksim.simulator import weights_file
 from linksim.simulator.errors import LinkError
+from linksim.simulator.folders import cache_folder
 from linksim.simulator.progress import Progress
-from linksim.simulator.run_folder import write_whole
+from linksim.simulator.whole_files import write_whole
 
 SHIPPED = Path(__file__).with_name("cifar10_backbone.safetensors")
 
 _BATCH = 100
+_RECALLED_BATCH = 25
 _FEATURES_VERSION = 1  # Part of each cache key: raise it when StagedConv computes something else.
 
 
@@ -38,6 +40,7 @@ class Pretrained:
         self.network.load_state_dict(state)
         self.network.to(device).eval().requires_grad_(False)
         self._features: dict[str, Tensor] = {}
+        self._recalled: cachetools.LRUCache[bytes, bytes] = cachetools.LRUCache(2**18)
 
     def features(self, examples: Examples, progress: Progress) -> Tensor:
         """The features of a whole split: computed once, then read from disk."""
@@ -49,6 +52,21 @@ class Pretrained:
                 write_whole(path, weights_file.serialise({"features": self._compute(examples, progress)}))
             self._features[examples.digest] = weights_file.read(path)[0]["features"].to(self.device)
         return self._features[examples.digest]
+
+    def recall(self, images: Tensor) -> Tensor:
+        """The features of any images. Those from a codec come again at most sweep points, and are computed once."""
+        if images.requires_grad or images.device.type != "cpu":
+            computed: Tensor = self.network(images)
+            return computed
+        keys = [hashlib.sha256(each.data).digest() for each in images.contiguous().numpy()]
+        found = {key: self._recalled[key] for key in keys if key in self._recalled}
+        new = list({key: row for row, key in enumerate(keys) if key not in found}.values())
+        for start in range(0, len(new), _RECALLED_BATCH):
+            # Batches of one size, so that an image's features do not depend on what was known before.
+            rows = (new[start : start + _RECALLED_BATCH] * _RECALLED_BATCH)[:_RECALLED_BATCH]
+            for row, features in zip(rows, self.network(images[rows]).numpy(), strict=True):
+                found[keys[row]] = self._recalled[keys[row]] = features.tobytes()
+        return torch.frombuffer(bytearray().join(map(found.__getitem__, keys)), dtype=torch.float32).view(len(keys), -1)
 
     @torch.no_grad()
     def _compute(self, examples: Examples, progress: Progress) -> Tensor:

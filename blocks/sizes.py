@@ -7,6 +7,7 @@ from pydantic import Field
 from linksim.simulator.errors import LinkError
 
 MAX_WEIGHTS = 2**28
+MAX_DATA = 2**34
 
 Length = Annotated[int, Field(ge=1, le=2**24)]
 Width = Annotated[int, Field(ge=1, le=2**14)]
@@ -19,3 +20,8 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 def limit_weights(count: int) -> None:
     if count > MAX_WEIGHTS:
         raise LinkError(f"this needs {count:,} weights in one layer. The limit is {MAX_WEIGHTS:,}.")
+
+
+def limit_data(values: int) -> None:
+    if values > MAX_DATA:
+        raise LinkError(f"this data set has {values:,} values, and the limit is {MAX_DATA:,}. Use smaller images.")

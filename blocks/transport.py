@@ -1,6 +1,8 @@
 """Optimal transport between discrete distributions."""
 
 import math
+import os
+import sys
 
 import torch
 from torch import Tensor
@@ -10,6 +12,8 @@ _DIRECTIONS = 16
 
 def exact_cost(sources: Tensor, points: Tensor, weights: Tensor) -> Tensor:
     """W1 from equally weighted vectors to weighted points, with gradients to all three."""
+    if "tensorflow" not in sys.modules:  # POT would import it just because it is installed, which takes seconds.
+        os.environ.setdefault("POT_BACKEND_DISABLE_TENSORFLOW", "1")
     import ot
 
     distances = torch.cdist(sources, points).double().cpu()

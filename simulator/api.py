@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from linksim.simulator.block import Block, Channel, Source
+from linksim.simulator.block import Block, Channel, Medium, Source
 from linksim.simulator.checked_link import choose_device
 from linksim.simulator.errors import LinkError
 from linksim.simulator.link import Link
 from linksim.simulator.loading import FlowgraphSource, Overrides, load_document
-from linksim.simulator.ports import Batch, Bits, Features, Gaussian, Image, Index, Label, Logits, Loss, Signal
+from linksim.simulator.pools import open_pool
+from linksim.simulator.ports import LLR, Batch, Bits, Features, Gaussian, Image, Index, Label, Logits, Loss, Signal
 from linksim.simulator.progress import Progress
 from linksim.simulator.results import Results, load_results
 from linksim.simulator.rows import Row
@@ -17,6 +18,7 @@ from linksim.simulator.tables import graph_text
 from linksim.simulator.tallies import Histogram, Mean, Rate
 
 __all__ = [
+    "LLR",
     "Batch",
     "Bits",
     "Block",
@@ -32,6 +34,7 @@ __all__ = [
     "Logits",
     "Loss",
     "Mean",
+    "Medium",
     "Rate",
     "Results",
     "Row",
@@ -52,15 +55,20 @@ def run(
     seed: int | None = None,
     device: str = "auto",
     progress: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    threads: int | None = None,
 ) -> Results:
     """Train what there is to learn, sweep, and return the results. Files are written only if `out` is given.
 
     `flowgraph` is a path, the name of a shipped flowgraph, or a mapping. `overrides` is a mapping, or a list
-    of `KEY=VALUE` texts.
+    of `KEY=VALUE` texts. `jobs` local processes, or the workers of a Dask `scheduler`, share the work, each on
+    `threads` threads.
     """
     study = Study(load_document(flowgraph, overrides), seed)
     folder = None if out is None else Path(out).expanduser()
-    return run_study(study, choose_device(device), folder, Progress(progress))
+    with open_pool(device, jobs, scheduler, threads) as pool:
+        return run_study(study, pool, folder, Progress(progress))
 
 
 def check(flowgraph: FlowgraphSource, overrides: Overrides = ()) -> None:

@@ -1,11 +1,12 @@
 """The block protocol."""
 
 import inspect
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import torch
 from pydantic import Field
+from torch import Tensor
 
 from linksim.simulator import registry
 from linksim.simulator.errors import LinkError
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from linksim.simulator.progress import Progress
 
 Decibels = Annotated[float, Field(ge=-100, le=200)]
+SNR = Decibels | Literal["noiseless"]
+Showing = tuple[dict[str, Any], Iterator[list[Any]]]  # A sweep point, and a block's inputs there, batch by batch.
 
 
 class _ChecksArguments(type):
@@ -103,6 +106,14 @@ class Block(torch.nn.Module, metaclass=_ChecksArguments):
     def draw(self, axes: "Axes") -> None:
         """Draw the figure that `figure_name` names."""
 
+    def files(self, name: str, points: Sequence[Showing]) -> dict[str, bytes]:
+        """Files for the run's folder, by their names, which start with the block's `name`."""
+        return {}
+
+    def length_after(self, length: int) -> int:
+        """How many bits, symbols or channel uses a frame of this length becomes."""
+        raise LinkError(f"{self.type_name} does not say how it changes the length of a frame.")
+
     def summary(self) -> str:
         """What the block chose for itself, for `linksim show`."""
         return ""
@@ -110,6 +121,10 @@ class Block(torch.nn.Module, metaclass=_ChecksArguments):
     def identity(self) -> str:
         """A digest of whatever affects training besides parameters and code, such as data."""
         return ""
+
+    def evaluation_identity(self) -> str:
+        """The same for a sweep, which also reads the held-out splits."""
+        return self.identity()
 
     @property
     def learned(self) -> bool:
@@ -127,10 +142,23 @@ class Source(Block):
         return None
 
 
-class Channel(Block):
+class Medium(Block):
     """A block that stands for the medium. `tx_power` and `channel_uses` are measured at its input."""
 
-    def __init__(self, snr_db: Decibels | None = None, ebno_db: Decibels | None = None) -> None:
+    def length_after(self, length: int) -> int:
+        return length
+
+    def energy_after(self, energy: Tensor, sent: Signal) -> Tensor:
+        """The energy that leaves the antennas for each frame."""
+        return energy
+
+
+class Channel(Medium):
+    """A medium that carries a Signal and adds noise."""
+
+    equalizes: ClassVar[bool] = False  # Whether it ends in a receiver that has used the channel's gains.
+
+    def __init__(self, snr_db: SNR | None = None, ebno_db: Decibels | None = None) -> None:
         super().__init__()
         if (snr_db is None) == (ebno_db is None):
             raise LinkError("give either snr_db or ebno_db.")
@@ -140,7 +168,7 @@ class Channel(Block):
         """From the stated budget, never from the samples: noise does not adapt to the signal."""
         if self.ebno_db is None:
             assert self.snr_db is not None
-            return signal.power * 10 ** (-self.snr_db / 10)
+            return 0.0 if self.snr_db == "noiseless" else signal.power * 10 ** (-self.snr_db / 10)
         if signal.payload_bits is None:
             raise LinkError("ebno_db needs one user's bits, and this signal is analog or shared. Use snr_db.")
-        return signal.power * signal.uses / signal.payload_bits * 10 ** (-self.ebno_db / 10)
+        return signal.power * self.length_after(signal.uses) / signal.payload_bits * 10 ** (-self.ebno_db / 10)

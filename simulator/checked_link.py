@@ -1,18 +1,21 @@
 """All the checks that need no run, as a row of small passes."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
+from linksim.simulator.choosing import check_choice
 from linksim.simulator.errors import LinkError, Problems
 from linksim.simulator.flowgraph import Flowgraph
 from linksim.simulator.gradient_check import check_gradients
 from linksim.simulator.link import Link
+from linksim.simulator.points import check_stop_rule
 from linksim.simulator.probe import check_batch_sizes, probe
 from linksim.simulator.randomness import isolated
-from linksim.simulator.sweep import check_stop_rule
-from linksim.simulator.tallies import Rate
+from linksim.simulator.stored_training import load_stored_training
 from linksim.simulator.training import training_steps
+from linksim.simulator.user_files import noting_paths
 from linksim.simulator.variants import Variant, check_training_variables, sweep_variants
 
 
@@ -20,25 +23,28 @@ from linksim.simulator.variants import Variant, check_training_variables, sweep_
 class CheckedLink:
     link: Link
     variants: list[Variant]
-
-    def error_rates(self) -> set[str]:
-        """The names of the metrics that are rates of errors."""
-        tallies = [each for node in self.link.metrics for each in node.outputs_of("Tally", self.link.sample)]
-        return {name for name, tally in tallies if isinstance(tally, Rate) and not tally.successes}
+    paths: dict[str, Path]  # The user's files that it read.
+    run_name: str
 
 
-def build_and_check(flowgraph: Flowgraph, seed: int, device: torch.device) -> CheckedLink:
-    with isolated(device):
+def build_and_check(flowgraph: Flowgraph, seed: int, device: torch.device, run_name: str = "") -> CheckedLink:
+    """`run_name` is the folder that this run has within a study."""
+    with isolated(device), noting_paths() as paths:
         link = Link(flowgraph, seed, device)
         probe(link, link.nodes)
+        checks = [check_stop_rule, check_choice, check_batch_sizes]
+        if flowgraph.trained_in:
+            load_stored_training(link, run_name)
+        else:
+            checks = [check_gradients, training_steps, check_training_variables, *checks]  # type: ignore[list-item]
         problems = Problems()
-        for check in (check_gradients, training_steps, check_training_variables, check_stop_rule, check_batch_sizes):
+        for check in checks:
             with problems.noting():
                 check(link)
         with problems.noting():
             variants = sweep_variants(link)
         problems.raise_if_any()
-    return CheckedLink(link, variants)
+    return CheckedLink(link, variants, paths, run_name)
 
 
 def choose_device(name: str) -> torch.device:

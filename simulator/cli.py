@@ -1,5 +1,6 @@
 """The `linksim` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import click
 
 from linksim.flowgraphs import shipped
+from linksim.simulator import formats
 from linksim.simulator.errors import LinkError, suggest
 from linksim.simulator.registry import load_plugin
 
@@ -44,40 +46,64 @@ _plugins = click.option(
 )
 
 
+_overrides = click.option(
+    "-s", "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Set a variable or a dotted path."
+)
+_folder = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
 def _flowgraph_arguments(command: Callable[..., None]) -> Callable[..., None]:
-    overrides = click.option(
-        "-s", "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Set a variable or a dotted path."
-    )
-    return click.argument("file")(overrides(_plugins(command)))
+    return click.argument("file")(_overrides(_plugins(command)))
 
 
 @main.command()
-@_flowgraph_arguments
+@click.argument("file", required=False)
+@_overrides
+@_plugins
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="By default a folder under runs/.")
+@click.option(
+    "--from", "trained", type=_folder, metavar="DIR", help="Use this run's weights, and by default its flowgraph."
+)
 @click.option("--seed", type=click.IntRange(min=0), help="By default 0, or the file's.")
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
-def run(file: str, overrides: tuple[str, ...], out: Path | None, seed: int | None, device: str) -> None:
+@click.option("--jobs", type=click.IntRange(1, 1024), default=1, help="Local processes that share the work.")
+@click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler whose workers share the work.")
+@click.option(
+    "--threads", type=click.IntRange(1, 1024), help="For each process. By default the cores over the jobs; on Dask 1."
+)
+def run(file: str | None, overrides: tuple[str, ...], out: Path | None, trained: Path | None, **options: Any) -> None:
     """Train what there is to learn, sweep, and write the results.
 
-    If FILE is a folder, each flowgraph in it is run in turn.
+    If FILE is a folder, each flowgraph in it is run in turn. The same command goes on where it was stopped.
     """
+    if file is None and trained is None:
+        raise click.UsageError("Give FILE, or --from DIR.")
     from linksim.simulator import api
     from linksim.simulator.loading import files_in
     from linksim.simulator.study_runner import folder_name
 
-    files = files_in(file)
     if out is None:
         # What changes the training gets a folder of its own. Another sweep reuses the trained link.
+        names = [
+            *([Path(file).resolve().stem] if file else []),
+            *([f"from={trained.resolve().name}"] if trained else []),
+        ]
         changes = [text for text in overrides if not text.startswith("evaluate")]
-        seeds = [] if seed is None else [f"seed={seed}"]
-        out = Path("runs", folder_name(", ".join([Path(file).resolve().stem, *changes, *seeds])))
+        seeds = [] if options["seed"] is None else [f"seed={options['seed']}"]
+        out = Path("runs", folder_name(", ".join([*names, *changes, *seeds])))
+    if trained:
+        file, overrides = (
+            file or str(trained / formats.RESOLVED),
+            (*overrides, f"train.from={json.dumps(str(trained), ensure_ascii=False)}"),
+        )
+    files = files_in(file or "")
     if files != [file]:
         for each in files:
             api.check(each, overrides)
     for each in files:
         folder = out if files == [file] else out / Path(each).stem
-        click.echo(repr(api.run(each, overrides, out=folder, seed=seed, device=device, progress=True)))
-        click.echo(f"Brackets are 95% intervals. The results and plots are in {folder}")
+        click.echo(repr(api.run(each, overrides, out=folder, progress=True, **options)))
+        click.echo(f"Brackets are 95% intervals. The results are in {folder}; see {formats.REPORT} there.")
 
 
 @main.command()
@@ -131,7 +157,7 @@ def new(name: str | None) -> None:
 
 
 @main.command()
-@click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", metavar="DIR", type=_folder)
 @click.argument("block")
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--user", type=click.IntRange(min=1), default=1, help="Which copy of the block.")

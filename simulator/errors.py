@@ -1,8 +1,10 @@
 """The error that users see, and helpers that word it."""
 
 import difflib
+import importlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from types import ModuleType
 
 
 class LinkError(ValueError):
@@ -15,6 +17,16 @@ def suggest(word: object, options: Iterable[str]) -> str:
     if close := difflib.get_close_matches(str(word).lower(), names, n=1):
         return f"Did you mean {close[0]}?"
     return f"Choose from: {', '.join(names)}." if names else "There are none."
+
+
+def extra(module: str, name: str) -> ModuleType:
+    """Import a library that only one of linksim's extras installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise LinkError(
+            f"this needs the {name} extra ({error}): pip install '.[{name}]' in linksim's folder."
+        ) from None
 
 
 class Problems:

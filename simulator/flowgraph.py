@@ -35,8 +35,18 @@ class Flowgraph:
             self.varied = {name: self._values(("train", "vary", name), varied[name]) for name in varied}
         with problems.noting():
             self.evaluate = self._settings(Evaluation, "evaluate")
-            self.points = self._points()
+            choice = self.evaluate.choose
+            self.points = self._combinations(self.evaluate.sweep, ("evaluate", "sweep"), MAX_POINTS)
+            among = ("evaluate", "choose", "among")
+            self.candidates = self._combinations(choice.among if choice else {}, among, MAX_POINTS // len(self.points))
+            if both := self.points[0].keys() & self.candidates[0].keys():
+                raise LinkError(f"{self.describe(*among, min(both))} is swept too. Keep one.")
         problems.raise_if_any()
+
+    @property
+    def trained_in(self) -> str | None:
+        """The folder whose weights stand in for training."""
+        return self.train.source if self.train else None
 
     def reads(self, variable: str) -> bool:
         return variable in variables_in([self.blocks, self.document.get("train"), self.document.get("evaluate")])
@@ -73,18 +83,18 @@ class Flowgraph:
         data = {key: value for key, value in data.items() if value is not None}
         return validate(model, data, lambda path: self.describe(section, *path))
 
-    def _points(self) -> list[dict[str, Any]]:
+    def _combinations(self, variables: dict[str, Any], section: KeyPath, limit: int) -> list[dict[str, Any]]:
         axes = {}
-        for name, given in self.evaluate.sweep.items():
-            path = ("evaluate", "sweep", name)
+        for name, given in variables.items():
+            path = (*section, name)
             if name in (*formats.COLUMNS, "case", "seed"):
                 raise LinkError(f"{self.describe(*path)} is the name of a column of results.csv. Rename it.")
             values = self._values(path, given)
             if isinstance(values, Span):
                 raise LinkError(f"{self.describe(*path)} needs step.")
             axes[name] = values
-        if (count := math.prod(map(len, axes.values()))) > MAX_POINTS:
-            raise LinkError(f"{self.describe('evaluate', 'sweep')} has {count:,} points. The limit is {MAX_POINTS:,}.")
+        if (count := math.prod(map(len, axes.values()))) > limit:
+            raise LinkError(f"{self.describe(*section)} has {count:,} points. The limit is {limit:,}.")
         return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
     def _values(self, path: KeyPath, given: Any) -> list[Any] | Span:

@@ -9,8 +9,13 @@ SUMMARY = "summary.csv"
 RESOLVED = "resolved.yaml"
 WEIGHTS = "weights.safetensors"
 TRAINING = "training.csv"
+CHOSEN = "chosen.csv"
+COUNTS = "counts.safetensors"
+REPORT = "report.html"
+LATEX = "results.tex"
 
 COLUMNS = ("metric", "user", "target_user", "value", "low", "high", "trials")
+VALIDATION, IS_CHOSEN = "on validation", "is chosen"  # Columns of CHOSEN. No variable has a space in its name.
 TX_POWER, CHANNEL_USES = BUILT_IN_METRICS = ("tx_power", "channel_uses")
 
 

@@ -52,7 +52,8 @@ def _check(link: Link, learners: list[Node], values: Values) -> None:
                 cut = _cut(node, downstream(needed, missed[-1:]), values)
                 problems.add(
                     f"{node.where}: its gradient never reaches {missed[-1].name}{cut}. "
-                    "Give that path a gradient, or freeze what lies before it."
+                    "Give that path a gradient, or freeze what lies before it. "
+                    "A quantizer with estimator: classic carries it past hard decisions."
                 )
             elif not reached:
                 problems.add(f"{node.where} is a loss, but nothing before it can learn.")

@@ -17,6 +17,7 @@ from linksim.simulator.layout import Declaration, arguments, lay_out
 from linksim.simulator.node import Node, NodeKey, Tap, Values, upstream
 from linksim.simulator.ports import Batch, Split, detached, tensors_in
 from linksim.simulator.randomness import derive_seed, reseed
+from linksim.simulator.tallies import Rate, Tally
 from linksim.simulator.transmission import transmission_meters
 
 
@@ -109,18 +110,22 @@ class Link:
 
     def state(self) -> dict[str, Tensor]:
         """All learned state, named block.user.tensor."""
-        return {
-            f"{node.name}.{node.copy + 1}.{name}": tensor
-            for node in self.trained
-            for name, tensor in node.block.state_dict().items()
-        }
+        return {f"{node.label}.{name}": each for node in self.trained for name, each in node.block.state_dict().items()}
 
-    def load_state(self, state: Mapping[str, Tensor]) -> None:
-        for node in self.trained:
-            prefix = f"{node.name}.{node.copy + 1}."
+    def load_state(self, state: Mapping[str, Tensor], nodes: list[Node] | None = None) -> None:
+        for node in nodes or self.trained:
+            prefix = f"{node.label}."
             own = {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)}
             with blamed_on(node.declaration):
                 node.block.load_state_dict(own)
+
+    def tallies(self, values: Values) -> list[tuple[tuple[str, int | None], Tally]]:
+        """What the metrics gave, each with its name and user."""
+        return [((name, node.user), tally) for node in self.metrics for name, tally in node.outputs_of("Tally", values)]
+
+    def error_rates(self) -> set[str]:
+        """The names of the metrics that are rates of errors."""
+        return {name for (name, _), each in self.tallies(self.sample) if isinstance(each, Rate) and not each.successes}
 
     def execute(self, nodes: list[Node], batch: Batch, values: Values, *key: object, fit: bool = False) -> Values:
         """Run nodes on a batch and add their outputs to `values`. `key` names this draw of random numbers."""

@@ -31,11 +31,13 @@ class Node:
     inputs: list[Tap | list[Tap]] = field(default_factory=list)
     of: "Node | None" = None
     consumers: list["Node"] = field(default_factory=list)
+    looks_at: list["Node"] = field(default_factory=list)  # Set in `attach`: if one changes, this is made anew.
     random: bool = False  # Whether it draws random numbers at evaluation.
 
     def __post_init__(self) -> None:
         self.name = self.declaration.name
         self.key = (self.name, self.copy)
+        self.label = f"{self.name}.{self.copy + 1}"  # In stored files.
 
     @property
     def user(self) -> int | None:

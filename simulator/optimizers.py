@@ -18,6 +18,28 @@ def make_optimizers(parameters: list[Tensor], settings: Training) -> list[torch.
     return optimizers
 
 
+def optimizer_state(optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:
+    """By `parameter number/name`."""
+    states = optimizer.state_dict()["state"]
+    return {
+        f"{number}/{name}": each
+        for number in states
+        for name, each in states[number].items()
+        if isinstance(each, Tensor)
+    }
+
+
+def restore_optimizer(optimizer: torch.optim.Optimizer, tensors: dict[str, Tensor]) -> None:
+    parameters = [each for group in optimizer.param_groups for each in group["params"]]
+    states: dict[int, dict[str, Tensor]] = {}
+    for key, tensor in tensors.items():
+        number, _, name = key.partition("/")
+        # Fused kernels expect the memory layout of the parameter.
+        like = parameter if (parameter := parameters[int(number)]).shape == tensor.shape else tensor
+        states.setdefault(int(number), {})[name] = torch.empty_like(like).copy_(tensor)
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": states})
+
+
 class OrthogonalMomentum(torch.optim.Optimizer):
     """Muon for convolutions that batch normalisation follows, with filters held at unit mean norm.
 

@@ -1,6 +1,7 @@
 """What travels on a wire. The first axis of every tensor counts examples."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -35,6 +36,7 @@ class Batch:
     seed: int = 0  # The same for every batch and every copy of one source.
     copy: int = 0
     device: torch.device | str = "cpu"
+    trial: int | None = None  # In a sweep: how many examples came before, over all passes.
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class Index(Value):
     soft: Tensor | None = None  # [batch, symbols, size]: probabilities that carry gradients in training
     uniform: bool = False  # Whether all symbols are known to be equally likely.
     payload_bits: float | None = None  # Per example, if padding makes it less than the symbols could hold.
+    padding: int = 0  # Bits at the end of the last symbol that only fill it up.
 
     @classmethod
     def from_tensor(cls, tensor: Tensor) -> Self:
@@ -113,10 +116,24 @@ class Bits(Value):
     soft: Tensor | None = None  # [batch, bits]: P(1), which carries gradients in training
     uniform: bool = False
     payload_bits: float | None = None
+    valid: Tensor | None = None  # [batch]: false for a frame that the receiver knows to be damaged
 
     @classmethod
     def from_tensor(cls, tensor: Tensor) -> Self:
         return cls(tensor, uniform=True)
+
+    @property
+    def payload(self) -> float:
+        return self.payload_bits or self.values.shape[1]
+
+    def flaw(self) -> str | None:
+        binary = self.values.dim() == 2 and bool(((self.values == 0) | (self.values == 1)).all())
+        return None if binary else "Bits that are not zeros and ones of shape [batch, bits]"
+
+
+@dataclass(frozen=True)
+class LLR(Value):
+    values: Tensor  # [batch, bits]: log P(1) / P(0)
 
 
 @dataclass(frozen=True)
@@ -131,6 +148,7 @@ class Signal(Value):
     noise_variance: Tensor | float = 0.0  # Per complex use. Other users' signals count as noise.
     power: float = 1.0  # The transmit budget, to which a channel's SNR refers.
     payload_bits: float | None = None  # Per example, for Eb/N0. An analog signal has none.
+    stretch: int | None = None  # The gain jumps after every so many uses, as between fades or OFDM symbols.
 
     def __post_init__(self) -> None:
         if not self.samples.is_complex() or self.samples.dim() != 2:
@@ -156,8 +174,14 @@ class Signal(Value):
             noise_variance=self.noise_variance * abs_squared(factor),
         )
 
+    def faded(self, gains: Tensor, stretch: int | None = None) -> Self:
+        """The signal through known gains, which are smooth within each `stretch` of uses."""
+        return dataclasses.replace(self.scaled(gains), stretch=math.gcd(self.stretch or 0, stretch or 0) or None)
+
     def with_noise(self, variance: float) -> Self:
         """The signal plus white, circular Gaussian noise of this variance per complex use."""
+        if not variance:
+            return self
         noise = complex_normal(self.samples.shape, variance, self.samples.device)
         return dataclasses.replace(
             self, samples=noise.add_(self.samples), noise_variance=self.noise_variance + variance

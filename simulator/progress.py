@@ -1,5 +1,6 @@
 """Progress bars, on the terminal's error stream."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -10,14 +11,7 @@ from rich.console import Console
 class Progress:
     def __init__(self, shown: bool = False) -> None:
         self.console = Console(stderr=True, quiet=not shown, markup=False, highlight=False, soft_wrap=True)
-
-    def note(self, text: str) -> None:
-        self.console.print(text)
-
-    @contextmanager
-    def bar(self, title: str) -> Iterator[Callable[[float, str], None]]:
-        """Yields a function that takes the fraction done and a short status."""
-        bars = rich.progress.Progress(
+        self._bars = rich.progress.Progress(
             rich.progress.TextColumn("{task.description}", markup=False),
             rich.progress.BarColumn(20),
             rich.progress.TaskProgressColumn(),
@@ -27,16 +21,29 @@ class Progress:
             refresh_per_second=4,
             disable=self.console.quiet,
         )
-        task = bars.add_task(title, total=1, status="")
-        logged = 0.0
+
+    def note(self, text: str) -> None:
+        self.console.print(text)
+
+    @contextmanager
+    def bar(self, title: str) -> Iterator[Callable[[float, str], None]]:
+        """Yields a function that takes the fraction done and a short status. Bars may overlap in time."""
+        task = self._bars.add_task(title, total=1, status="")
+        logged = time.monotonic()
 
         def update(done: float, status: str) -> None:
             nonlocal logged
-            bars.update(task, completed=done, status=status)
-            elapsed = bars.tasks[0].elapsed or 0
-            if not self.console.is_terminal and elapsed > logged + 60:  # A log file shows no live bar.
-                logged = elapsed
+            if self.console.quiet:
+                return
+            self._bars.update(task, completed=done, **({"status": status} if status else {}))  # type: ignore[arg-type]
+            if not self.console.is_terminal and time.monotonic() > logged + 60:  # A log file shows no live bar.
+                logged = time.monotonic()
                 self.note(f"{title} {done:.0%} {status}")
 
-        with bars:
+        self._bars.start()
+        try:
             yield update
+        finally:
+            if len(self._bars.tasks) == 1:
+                self._bars.stop()
+            self._bars.remove_task(task)

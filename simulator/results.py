@@ -20,6 +20,7 @@ class Results:
     history: list[LossRecord] = field(default_factory=list)
     link: Link | None = None  # The trained link of a single run.
     folder: Path | None = None
+    chosen: list[dict[str, Any]] = field(default_factory=list)  # The rows of chosen.csv.
 
     def select(self, metric: str, **where: Any) -> list[Row]:
         """The metric's rows whose columns have the given values, as in `select("ser", snr_db=10)`."""

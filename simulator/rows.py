@@ -2,10 +2,13 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from linksim.simulator import formats, strict_yaml
+
+_FORMULA = re.compile(r"'*[=+@\t\r-]")  # A spreadsheet would run text that starts so, unless an apostrophe leads.
 
 
 class Row(NamedTuple):
@@ -22,20 +25,31 @@ class Row(NamedTuple):
         return self.point | dict(zip(formats.COLUMNS, self[1:], strict=True))
 
 
-def to_csv(records: Sequence[dict[str, Any]]) -> str:
+def to_csv(records: Sequence[dict[str, Any]]) -> bytes:
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(records[0]), lineterminator="\n")
-    writer.writeheader()
-    for record in records:
-        writer.writerow({key: f"{value:.10g}" if type(value) is float else value for key, value in record.items()})
-    return text.getvalue()
+    writer = csv.writer(text, lineterminator="\n")
+    columns = list(dict.fromkeys(name for record in records for name in record))
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(record.get(name)) for name in columns] for record in records)
+    return text.getvalue().encode()
+
+
+def _cell(value: Any) -> Any:
+    if type(value) is float:
+        return f"{value:.10g}"
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _uncell(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
 
 
 def rows_from_csv(lines: Iterable[str]) -> list[Row]:
     rows = []
     for record in csv.DictReader(lines):
         metric, user, target, value, low, high, trials = (record.pop(name) for name in formats.COLUMNS)
-        point = {name: text if name == "case" else strict_yaml.scalar(text) for name, text in record.items()}
+        texts = {_uncell(name): _uncell(text) for name, text in record.items()}
+        point = {name: text if name == "case" else strict_yaml.scalar(text) for name, text in texts.items()}
         users = (int(user) if user else None, int(target) if target else None)
         rows.append(Row(point, metric, *users, float(value), float(low), float(high), int(trials)))
     return rows

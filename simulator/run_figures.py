@@ -5,13 +5,16 @@ import functools
 import numpy as np
 from matplotlib.figure import Figure
 
+from linksim.simulator.block import Block
 from linksim.simulator.calibration import calibrate
-from linksim.simulator.checked_link import CheckedLink
 from linksim.simulator.curves import Reference, curve_figures, x_variable
 from linksim.simulator.figure_files import render
+from linksim.simulator.link import Link, blamed_on
 from linksim.simulator.node import Node, upstream
+from linksim.simulator.points import Point
 from linksim.simulator.results import Results
 from linksim.simulator.rows import Row
+from linksim.simulator.sweep import Sweep
 from linksim.simulator.training import LossRecord
 from linksim.simulator.variants import Variant, variant
 
@@ -19,11 +22,22 @@ _SMOOTH_POINTS = 25
 _MAX_DRAWINGS = 16
 
 
-def run_figures(results: Results, checked: CheckedLink) -> dict[str, bytes]:
-    swept = list(checked.link.flowgraph.evaluate.sweep)
-    files = curve_figures(results.rows, swept, checked.error_rates(), _references(checked, swept))
+def block_files(sweep: Sweep, points: list[Point]) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+    for node in points[0].link.evaluated:
+        if type(node.block).files is not Block.files:
+            own = [(point, each) for point in points for each in point.link.nodes if each.key == node.key]
+            showings = [(point.variant.point, sweep.inputs_of(each, point)) for point, each in own]
+            with blamed_on(node.declaration):
+                files |= node.block.files(f"{node.name}-user{node.user}" if node.user else node.name, showings)
+    return files
+
+
+def run_figures(results: Results, sweep: Sweep, points: list[Point]) -> dict[str, bytes]:
+    swept, variants = list(sweep.link.flowgraph.evaluate.sweep), [point.variant for point in points]
+    files = curve_figures(results.rows, swept, sweep.link.error_rates(), _references(sweep, variants, swept))
     drawings = [("training", functools.partial(_draw_training, results.history))] if results.history else []
-    shown = checked.variants[-1].link
+    shown = variants[-1].link
     for node in [node for node in shown.evaluated if node.block.figure_name][:_MAX_DRAWINGS]:
         drawings.append((f"{node.block.figure_name}", functools.partial(_draw_block, node)))
     for name, draw in drawings:
@@ -48,24 +62,28 @@ def _draw_training(history: list[LossRecord], figure: Figure) -> None:
     figure.axes[-1].set_xlabel("step")
 
 
-def _references(checked: CheckedLink, swept: list[str]) -> dict[str, Reference]:
-    found = _exact_values(checked.variants)
-    x = x_variable([each.point for each in checked.variants], swept)
-    if not found or x is None or not _is_an_snr(checked, x):
+def _references(sweep: Sweep, variants: list[Variant], swept: list[str]) -> dict[str, Reference]:
+    if not _exact_values(variants):
+        return {}
+    for each in variants:
+        sweep.calibrate(each)
+    found = _exact_values(variants)
+    x = x_variable([each.point for each in variants], swept)
+    if x is None or variants[0].candidate or not _is_an_snr(sweep.link, x):
         return found
     # Between the simulated SNRs too, for a smooth curve.
-    places = [each.point[x] for each in checked.variants]
-    others = [each.point for each in checked.variants if each.point[x] == places[0]]
+    places = [each.point[x] for each in variants]
+    others = [each.point for each in variants if each.point[x] == places[0]]
     between = np.linspace(min(places), max(places), _SMOOTH_POINTS).tolist()
-    variants = [variant(checked.link, point | {x: place}, ("evaluate",)) for point in others for place in between]
+    variants = [variant(sweep.link, point | {x: place}, ("evaluate",)) for point in others for place in between]
     for each in variants:
         modulators = upstream(each.link.nodes, [node for node in each.link.metrics if node.name in found])
         calibrate(each.link, [node for node in each.changed if node in modulators])
     return _exact_values(variants)
 
 
-def _is_an_snr(checked: CheckedLink, name: str) -> bool:
-    specs = [spec for spec in checked.link.flowgraph.blocks.values() if isinstance(spec, dict)]
+def _is_an_snr(link: Link, name: str) -> bool:
+    specs = [spec for spec in link.flowgraph.blocks.values() if isinstance(spec, dict)]
     readers = {key for spec in specs for key, value in spec.items() if f"${name}" in str(value)}
     return bool(readers) and readers <= {"snr_db", "ebno_db"}
 

@@ -20,10 +20,11 @@ class Training(Model):
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
     draws: Annotated[int, Field(ge=1, le=1000)] = 1
     vary: dict[str, Any] = Field(default_factory=dict)
+    source: str | None = Field(default=None, alias="from")
 
     @model_validator(mode="after")
     def _one_length(self) -> Self:
-        if (self.steps is None) == (self.epochs is None):
+        if (self.steps is None) == (self.epochs is None) and not self.source:
             raise ValueError("give either steps or epochs")
         return self
 
@@ -34,11 +35,18 @@ class Stop(Model):
     metric: str | None = None
 
 
+class Choice(Model):
+    among: Annotated[dict[str, Any], Field(min_length=1)]
+    by: str
+    best: Literal["highest", "lowest"] | None = None
+
+
 class Evaluation(Model):
     sweep: dict[str, Any] = Field(default_factory=dict)
     batch: BatchSize | None = None
     split: Literal["test", "validation"] = "test"
     stop: Stop = Stop()
+    choose: Choice | None = None
 
 
 class Span(Model):

@@ -44,18 +44,33 @@ class Study:
         if (count := len(cases) * math.prod(map(len, self.grid.values())) * len(seeds or [0])) > MAX_MEMBERS:
             raise LinkError(f"{document.place('grid')}: the study has {count:,} runs. The limit is {MAX_MEMBERS:,}.")
         self.members: list[Member] = []
+        own = {case: self._swept_by(case) for case in cases}
         for values in itertools.product(*self.grid.values()):
             for case in cases:
-                flowgraph = self._flowgraph(case, dict(zip(self.grid, values, strict=True)))
+                point = {key: value for key, value in zip(self.grid, values, strict=True) if key not in own[case]}
+                flowgraph = self._flowgraph(case, point)
                 # A case that ignores a variable of the grid, as a bound may, runs once for all its values.
                 labels = {
-                    key: None if key in flowgraph.vars and not flowgraph.reads(key) else value
-                    for key, value in zip(self.grid, values, strict=True)
+                    key: None if key in flowgraph.vars and not flowgraph.reads(key) else point.get(key)
+                    for key in self.grid
                 } | ({} if case is None else {"case": case})
                 if all(labels != member.labels for member in self.members):
                     self.members.append(Member(labels, flowgraph, seeds or [flowgraph.record.seed]))
         varied = {key: document.place("grid", key) for key in self.grid if key in document.section("vars")}
         _require_read(_variables_set(document, document.overridden) | varied, [each.flowgraph for each in self.members])
+
+    @property
+    def swept(self) -> list[str]:
+        return list(dict.fromkeys(name for member in self.members for name in member.flowgraph.evaluate.sweep))
+
+    def _swept_by(self, case: str | None) -> set[str]:
+        """A case that needs no new training for a variable of the grid may sweep it instead."""
+        if case is None or not self.grid:
+            return set()
+        document = copy.deepcopy(self.document)
+        self._override(document, document.get("cases", case) or {}, "cases", case)
+        before, after = (each.get("evaluate", "sweep") for each in (self.document, document))
+        return set(after) - set(before or ()) if isinstance(after, dict) and isinstance(before, dict | None) else set()
 
     def _cases(self) -> list[str | None]:
         for name, overrides in self.document.section("cases").items():

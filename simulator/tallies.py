@@ -69,6 +69,14 @@ class Histogram(Tally):
 
 
 class Counter:
+    sums: Tensor  # All that it has counted.
+    trials = 0
+    counts_errors = False
+
+    def restore(self, sums: Tensor, trials: int) -> None:
+        self.sums.copy_(sums)
+        self.trials = trials
+
     def add(self, tally: Tally, start: int) -> None:
         """`start` is the position of the batch's first example."""
         raise NotImplementedError
@@ -76,9 +84,9 @@ class Counter:
     def estimates(self) -> dict[Cell, Estimate]:
         raise NotImplementedError
 
-    def errors(self) -> float | None:
-        """The errors so far, for the user with the fewest, if this metric has errors at all."""
-        return None
+    def errors(self) -> Tensor:
+        """The errors so far, for the user with the fewest, if this metric counts errors at all."""
+        raise NotImplementedError
 
 
 class _MeanCounter(Counter):
@@ -116,6 +124,8 @@ class _MeanCounter(Counter):
 class _RateCounter(_MeanCounter):
     """Counts failures even for a rate of successes, since the rare, heavy units are the failures."""
 
+    counts_errors = True
+
     def __init__(self, tally: Rate, examples: int | None) -> None:
         super().__init__(tally, examples)
         self.chances, self.successes = tally.chances, tally.successes
@@ -123,8 +133,8 @@ class _RateCounter(_MeanCounter):
     def add(self, tally: Tally, start: int) -> None:
         super().add(Tally(self.chances - tally.values.double()) if self.successes else tally, start)
 
-    def errors(self) -> float:
-        return float((self.sums.sum(0) if self.examples else self.sums[0]).min())
+    def errors(self) -> Tensor:
+        return (self.sums.sum(0) if self.examples else self.sums[0]).min()
 
     def estimates(self) -> dict[Cell, Estimate]:
         chances = self.chances * self.passes
@@ -142,15 +152,15 @@ class _HistogramCounter(Counter):
 
     def __init__(self, tally: Histogram) -> None:
         self.bins, self.statistic, self.bounds = tally.bins, tally.statistic, tally.bounds
-        self.counts = tally.values.new_zeros(self.GROUPS * tally.bins, dtype=torch.int64)
+        self.sums = tally.values.new_zeros(self.GROUPS * tally.bins, dtype=torch.int64)
 
     def add(self, tally: Tally, start: int) -> None:
         groups = torch.arange(start, start + len(tally.values), device=tally.values.device) % self.GROUPS
         cells = tally.values + groups[:, None] * self.bins
-        self.counts += cells.flatten().bincount(minlength=len(self.counts))
+        self.sums += cells.flatten().bincount(minlength=len(self.sums))
 
     def estimates(self) -> dict[Cell, Estimate]:
-        groups = [group for group in self.counts.view(self.GROUPS, -1).double().cpu() if group.any()]
+        groups = [group for group in self.sums.view(self.GROUPS, -1).double().cpu() if group.any()]
         pooled = torch.stack(groups).sum(0)
         rest = [self.statistic(pooled - group) for group in groups if len(groups) > 1]
         found = intervals.jackknife_interval(self.statistic(pooled), rest)

@@ -1,43 +1,100 @@
 """The two metrics that every run has, for the whole transmitted signal."""
 
+from collections import defaultdict
+from dataclasses import dataclass
+
 import torch
+from torch import Tensor
 
 from linksim.simulator import formats
-from linksim.simulator.block import Block, Channel
+from linksim.simulator.block import Block, Medium
 from linksim.simulator.layout import Declaration
 from linksim.simulator.node import Node, Tap
-from linksim.simulator.ports import Batch, Signal
+from linksim.simulator.ports import Batch, Bits, Signal
 from linksim.simulator.tallies import Mean
 
 
-class _TransmitPower(Block):
-    def forward(self, signals: list[Signal], batch: Batch) -> Mean:
-        energy = sum((signal.energy() for signal in signals), torch.zeros(batch.size, device=batch.device))
-        return Mean(energy / max(1, sum(signal.uses for signal in signals)))
+@dataclass
+class _Transmission:
+    tap: Tap
+    media: list[Node]  # Those that it passes, in order.
+
+    def uses(self, sent: Signal | Bits) -> int:
+        length = sent.uses if isinstance(sent, Signal) else sent.values.shape[1]
+        for node in self.media:
+            length = node.block.length_after(length)
+        return length
+
+    def energy(self, sent: Signal) -> Tensor:
+        energy = sent.energy()
+        for node in self.media:
+            assert isinstance(node.block, Medium)
+            energy = node.block.energy_after(energy, sent)
+        return energy
 
 
-class _ChannelUses(Block):
-    def forward(self, signals: list[Signal], batch: Batch) -> Mean:
-        uses = sum(signal.uses for signal in signals)
-        return Mean(torch.full((batch.size,), uses, device=batch.device))
+class _Meter(Block):
+    def __init__(self, transmissions: list[_Transmission]) -> None:
+        super().__init__()
+        self.transmissions = transmissions
+
+    def uses(self, sent: list[Signal | Bits]) -> int:
+        """Users whose signals add up in the air share their channel uses."""
+        shared: dict[object, int] = defaultdict(int)
+        for each, value in zip(self.transmissions, sent, strict=True):
+            key = next((node for node in each.media if node.declaration.gathers > 1), id(each))
+            shared[key] = max(shared[key], each.uses(value))
+        return sum(shared.values())
+
+
+class _TransmitPower(_Meter):
+    def forward(self, sent: list[Signal | Bits], batch: Batch) -> Mean:
+        pairs = zip(self.transmissions, sent, strict=True)
+        energies = (each.energy(value) for each, value in pairs if isinstance(value, Signal))
+        return Mean(sum(energies, torch.zeros(batch.size, device=batch.device)) / max(1, self.uses(sent)))
+
+
+class _ChannelUses(_Meter):
+    def forward(self, sent: list[Signal | Bits], batch: Batch) -> Mean:
+        return Mean(torch.full((batch.size,), self.uses(sent), device=batch.device))
 
 
 def transmission_meters(nodes: list[Node]) -> list[Node]:
-    taps = _transmissions(nodes)
+    found = _transmissions(nodes)
+    taps = [each.tap for each in found]
+    media = [node for each in found for node in each.media]
     return [
-        Node(Declaration(name, "linksim", meter, {}, None, None, set()), 0, meter(), [taps])
+        Node(Declaration(name, "linksim", meter, {}, None, None, set()), 0, meter(found), [taps], looks_at=media)
         for name, meter in ((formats.TX_POWER, _TransmitPower), (formats.CHANNEL_USES, _ChannelUses))
     ]
 
 
-def _transmissions(nodes: list[Node]) -> list[Tap]:
-    """Each signal that enters a channel, once: a broadcast is sent once, however many users hear it."""
-    receivers = [node for node in nodes if isinstance(node.block, Channel)] or [
+def _transmissions(nodes: list[Node]) -> list[_Transmission]:
+    """What enters a medium, once: a broadcast is sent once, however many users hear it."""
+    receivers = [node for node in nodes if isinstance(node.block, Medium)] or [
         node for node in nodes if not (node.gives("Signal") or node.gives("Tally") or node.gives("Loss"))
     ]
-    found: dict[tuple[Node, int], Tap] = {}
-    for tap in (tap for node in receivers for tap in node.taps):
-        carries_signal = "Signal" in tap.node.declaration.ports.outputs[tap.output].kinds
-        if carries_signal and not isinstance(tap.node.block, Channel):
-            found.setdefault((tap.node, tap.output), tap)
+    found: dict[object, _Transmission] = {}
+    for node in receivers:
+        wanted = {"Signal", "Bits"} if isinstance(node.block, Medium) else {"Signal"}
+        for tap in node.taps:
+            if wanted & tap.node.declaration.ports.outputs[tap.output].kinds.keys() and not _is_received(tap):
+                found.setdefault((tap.node.name, _origin(tap)[:2]), _Transmission(tap, _media_from(node)))
     return list(found.values())
+
+
+def _origin(tap: Tap) -> Tap:
+    """Where a signal was made, before the blocks that only reshape it."""
+    while len(tap.node.taps) == 1 and tap.node.declaration.ports.takes("Signal") and tap.node.gives("Signal"):
+        tap = tap.node.taps[0]
+    return tap
+
+
+def _is_received(tap: Tap) -> bool:
+    return isinstance(tap.node.block, Medium)
+
+
+def _media_from(node: Node) -> list[Node]:
+    if not isinstance(node.block, Medium):
+        return []
+    return [node, *next(filter(None, map(_media_from, node.consumers)), [])]

@@ -1,6 +1,7 @@
 """Checks parameters with pydantic, and words its findings for the author of a flowgraph."""
 
 import re
+import typing
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -55,7 +56,8 @@ def _message(model: type[Model], finding: ErrorDetails, path: KeyPath, describe:
         return f"{describe(path)} needs {finding['loc'][-1]}."
     if finding["type"] == "extra_forbidden":
         for key in path[:-1]:
-            model = model.model_fields[str(key)].annotation  # type: ignore[assignment]
+            annotation = model.model_fields[str(key)].annotation
+            model = (typing.get_args(annotation) or [annotation])[0]  # type: ignore[assignment]
         known = [field.alias or name for name, field in model.model_fields.items()]
         return f"{describe(path)} is not a known key. {suggest(path[-1], known)}"
     given = finding["input"]

@@ -1,7 +1,7 @@
 """The link at other values of its variables, sharing everything that those do not touch."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from linksim.simulator.errors import LinkError
@@ -18,37 +18,44 @@ class Variant:
     point: dict[str, Any]
     link: Link
     changed: list[Node]  # The nodes whose outputs depend on the point.
+    candidate: dict[str, Any] = field(default_factory=dict)  # Its values of what `evaluate.choose` chooses.
 
 
 def sweep_variants(link: Link) -> list[Variant]:
-    for name in link.flowgraph.evaluate.sweep:
-        _check_variable(link, name, ("evaluate", "sweep", name), link.evaluated, "metric")
-    return [variant(link, point, ("evaluate", "sweep")) for point in link.flowgraph.points]
+    """For each point, a variant for each candidate."""
+    flowgraph = link.flowgraph
+    for path, names in ((("sweep",), flowgraph.points[0]), (("choose", "among"), flowgraph.candidates[0])):
+        for name in names:
+            _check_variable(link, name, ("evaluate", *path, name), link.evaluated, "metric")
+    return [
+        replace(variant(link, point | candidate, ("evaluate", "sweep")), point=point, candidate=candidate)
+        for point in flowgraph.points
+        for candidate in flowgraph.candidates
+    ]
 
 
 def check_training_variables(link: Link) -> None:
     for name, values in link.flowgraph.varied.items():
         path = ("train", "vary", name)
         _check_variable(link, name, path, link.trained, "loss")
-        for node in link.nodes:
-            if node.of and name in node.of.declaration.reads:
-                raise LinkError(
-                    f"{link.flowgraph.describe(*path)} cannot vary in training: "
-                    f"{node.of.name} reads it, and {node.name} is tied to that block."
-                )
         between = [(values.start * 2 + values.to) / 3 + 1e-9] if isinstance(values, Span) else []
         for value in [values.start, *between, values.to] if isinstance(values, Span) else values:
             if len(variant(link, {name: value}, path[:2]).link.nodes) != len(link.nodes):
                 raise LinkError(f"{link.flowgraph.describe(*path)} cannot vary: it sets a number of copies.")
 
 
+def affected_by(link: Link, variables: Set[str]) -> set[Node]:
+    """The nodes that read the variables, follow one that does, or are tied to such a node."""
+    stale = set(downstream(link.nodes, [node for node in link.nodes if node.declaration.reads & variables]))
+    while tied := {node for node in link.nodes if not stale.isdisjoint([node.of, *node.looks_at])} - stale:
+        stale = set(downstream(link.nodes, stale | tied))
+    return stale
+
+
 def variant(link: Link, point: Mapping[str, Any], path: tuple[str, ...]) -> Variant:
     if not point:
         return Variant({}, link, [])
-    readers = [node for node in link.nodes if node.declaration.reads & point.keys()]
-    stale = set(downstream(link.nodes, readers))
-    while tied := {node for node in link.nodes if node.of in stale} - stale:
-        stale = set(downstream(link.nodes, stale | tied))
+    stale = affected_by(link, point.keys())
     kept = {node.key: node.block for node in link.nodes if node not in stale or node.block.learned}
     try:
         layout = lay_out(link.flowgraph, link.flowgraph.vars | dict(point))

@@ -1,10 +1,12 @@
 """Weights as safetensors, with the format version and the training that made them."""
 
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor
 
 from linksim.simulator import formats
@@ -13,7 +15,16 @@ from linksim.simulator.errors import LinkError, suggest
 
 def serialise(tensors: Mapping[str, Tensor], **metadata: str) -> bytes:
     own = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    return safetensors.torch.save(own, {"format_version": str(formats.VERSION), **metadata})
+    return safetensors.torch.save(own, {"format_version": str(formats.VERSION), "digest": digest(own), **metadata})
+
+
+def digest(tensors: Mapping[str, Tensor]) -> str:
+    content = hashlib.sha256()
+    for name in sorted(tensors):
+        tensor = tensors[name].detach().cpu().contiguous()
+        content.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        content.update(tensor.flatten().view(torch.uint8).numpy().data if tensor.numel() else b"")
+    return content.hexdigest()
 
 
 def read(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
@@ -26,6 +37,8 @@ def read(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     if "format_version" not in metadata:
         raise LinkError(f"{path} was not written by linksim. Move it elsewhere.")
     formats.require_readable(metadata["format_version"], path)
+    if "digest" in metadata and metadata["digest"] != digest(tensors):  # Release 0.1.0 wrote none.
+        raise LinkError(f"{path} is damaged: its checksum is wrong. Restore it, or remove it to make it anew.")
     return tensors, metadata
 
 

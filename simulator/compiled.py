@@ -1,0 +1,44 @@
+"""Loops that numba compiles for the CPU. Importing this is slow, so only the modules that hold kernels do."""
+
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+import numba
+import torch
+
+from linksim.simulator.folders import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# These let LLVM use vector instructions, and still keep NaNs.
+_FAST_MATH = {"nsz", "arcp", "contract", "reassoc"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile at the first call, and keep the machine code in linksim's cache folder."""
+    config: Any = numba.config
+    earlier, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder() / "kernels")
+    try:
+        return cast(Function, numba.njit(function, cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy"))
+    finally:
+        config.CACHE_DIR = earlier
+
+
+def inlined(function: Function) -> Function:
+    """A helper for the kernels of the same file."""
+    return cast(Function, numba.njit(function, inline="always", fastmath=_FAST_MATH, error_model="numpy"))
+
+
+def on_all_threads(work: Callable[[slice], object], count: int, least: int) -> None:
+    """Cut `count` items into a slice per thread of torch's, each of at least `least`."""
+    parts = max(1, min(torch.get_num_threads(), count // least))
+    slices = [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+    others = [_pool(parts - 1).submit(work, each) for each in slices[1:]]
+    work(slices[0])
+    for other in others:
+        other.result()
+
+
+_pool = functools.cache(ThreadPoolExecutor)

@@ -1,0 +1,45 @@
+"""The files that a flowgraph names, and their copies on a worker that cannot see them."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+_named: dict[str, Path] = {}
+_copies: dict[str, Path] = {}
+
+
+def user_path(name: str) -> Path:
+    """Where to read a file or folder that a parameter names. Paths are relative to the working folder."""
+    _named[name] = _copies.get(name) or Path(name).expanduser()
+    return _named[name]
+
+
+@contextmanager
+def noting_paths(copies: Mapping[str, Path] | None = None) -> Iterator[dict[str, Path]]:
+    """Yields the paths that blocks ask for meanwhile. They get `copies` in place of those names."""
+    found: dict[str, Path] = {}
+    _named.clear()
+    _copies.update(copies := copies or {})
+    try:
+        yield found
+    finally:
+        found.update(_named)
+        for name in copies:
+            del _copies[name]
+
+
+def files_under(path: Path) -> list[Path]:
+    """A file, or the files of a folder, which may hold links, without hidden ones."""
+    if not path.is_dir():
+        return [path]
+    inner = (each for each in sorted(path.iterdir()) if not each.name.startswith((".", "__MACOSX")))
+    if any(each.resolve() == path.resolve() for each in path.absolute().parents if ".." not in path.parts):
+        raise OSError(0, "this folder links to itself", str(path))
+    return [file for each in inner for file in files_under(each)]
+
+
+def stamp(path: Path) -> str:
+    """Changes whenever a file under the path does."""
+    stats = [(str(file.absolute()), (stat := file.stat()).st_size, stat.st_ctime_ns) for file in files_under(path)]
+    return hashlib.sha256(repr(stats).encode()).hexdigest()
