@@ -6,6 +6,7 @@ import pytest
 import torch
 from helpers import BRIEF, ROOT, TOIB, UNCODED, WSDC
 from test_bit_packing import REGROUPED
+from test_realistic_channels import UPLINK
 
 import linksim
 from linksim import Batch
@@ -76,6 +77,58 @@ LINKS = {
             "rewire=['encoder -> rate, entropy']",
         ],
     ),
+    **{
+        kind: ("ldpc_qam", [*ONE_POINT, "k=24", "n=72", f"code.type={kind}", f"channel.type={channel}"])
+        for kind, channel in {
+            "ldpc": "doppler",
+            "polar": "cdl",
+            "convolutional": "mimo",
+            "repetition": "phase_noise",
+        }.items()
+    },
+    **{
+        kind: (
+            "ldpc_qam",
+            [
+                "evaluate={stop: {trials: 1}}",
+                *(f"{name}=null" for name in ("pack", "mod", "demod")),
+                f"channel={{type: {kind}, probability: 0.1}}",
+                "rewire=[code -> channel -> decoder]",
+            ],
+        )
+        for kind in ("binary_symmetric", "binary_erasure")
+    },
+    "shaped": (
+        "ldpc_qam",
+        [
+            *TRAINED,
+            "code=null",
+            "decoder={type: hard_decision}",
+            "mod={type: constellation, points: [[0, 1], [1, 0], [0, -1], [-2, 0]], trainable: true}",
+            "channel.type=clipping",
+            "blocks.loss={type: binary_cross_entropy}",
+            "blocks.papr={type: papr, subcarriers: 16}",
+            "blocks.blind={type: no_csi}",
+            "blocks.record={type: sigmf_sink}",
+            "rewire=[source -> pack, 'demod, source -> loss', 'mod -> papr, record', 'channel, mod -> blind -> demod']",
+        ],
+    ),
+    "pilots": ("wsdc_tdl_pilots", TRAINED),
+    "noma": ("noma_sic", [*ONE_POINT, "channel.type=frequency_offset"]),
+    "uplink": ("noma_sic", UPLINK | {"evaluate.stop.trials": 1}),
+    "deepjscc": ("deepjscc", TRAINED),
+    "webp": ("codec_ldpc_qam", [*TRAINED, "evaluate.choose=null"]),
+    "capacity": (
+        "codec_ldpc_qam",
+        [
+            *TRAINED,
+            *(f"{name}=null" for name in ("crc", "code", "interleave", "pack", "mod", "demod", "deinterleave")),
+            *(f"{name}=null" for name in ("decode", "check", "evaluate.choose", "train.vary")),
+            "codec.type=jpeg",
+            "channel.type=at_capacity",
+            "rewire=[codec -> channel -> picture]",
+        ],
+    ),
     "label": (
         "cifar10_backbone",
         [
@@ -110,7 +163,8 @@ def test_the_reference_page_is_current(cli, monkeypatch):
 
 def test_the_links_below_hold_every_block():
     documents = [load_document(*link) for link in LINKS.values()]
-    assert {spec["type"] for each in documents for spec in each.section("blocks").values()} == set(TYPES)
+    held = {spec["type"] for each in documents for spec in each.section("blocks").values() if spec}
+    assert set(TYPES) - held == {"sigmf_source"}  # It needs a recording: see test_radio.py.
 
 
 @pytest.mark.parametrize("name", LINKS)
@@ -142,6 +196,10 @@ def test_a_shipped_flowgraph_runs_on_digits(name):
             small[f"{block}.widths"] = [8, 8]
     if document.get("train"):
         small |= {"train.steps": 1, "train.batch": 16, "evaluate.stop": {"trials": 1}}
+    else:
+        small |= {"evaluate.stop": {"trials": 200}}
+    if document.get("evaluate", "choose"):
+        small |= {"evaluate.sweep.snr_db": [20]}
     small |= {f"grid.{key}": values[:1] for key, values in document.section("grid").items()}
     results = linksim.run(name, small, seed=0)
     cases = {member.labels.get("case") for member in Study(document).members}

@@ -89,7 +89,7 @@ def digits_backbone(cli):
 def test_frozen_features_are_computed_once_and_equal_the_backbones(digits_backbone, monkeypatch):
     pretrained._shared.cache_clear()
     first = linksim.run(TOIB, digits_backbone)
-    assert len(list(Path("cache/features").iterdir())) == 3
+    assert len(list(Path("cache/features").iterdir())) == 2
     source, encoder = first.link["source"], first.link["encoder"]
     images = source(Batch(40, "test", device=first.link.device)).image
     torch.testing.assert_close(encoder(images).features, encoder(images.clone()).features, atol=1e-4, rtol=1e-4)

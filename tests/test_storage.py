@@ -11,14 +11,15 @@ import yaml
 from helpers import BRIEF, TOIB, UNCODED, WSDC
 
 import linksim
-from linksim.simulator import run_figures, runner
+from linksim.simulator import run_figures, workbench
+from linksim.simulator.training import Trainer
 
 
 @pytest.fixture
 def trainings(monkeypatch):
     """Counts trainings, and skips the figures."""
-    calls, train = [], runner.train
-    monkeypatch.setattr(runner, "train", lambda *arguments: calls.append(1) or train(*arguments))
+    calls = []
+    monkeypatch.setattr(workbench, "Trainer", lambda *arguments: calls.append(1) or Trainer(*arguments))
     monkeypatch.setattr(run_figures, "run_figures", lambda *arguments: {})
     return calls
 
@@ -35,6 +36,8 @@ def test_what_a_run_writes():
         "training.csv",
         "resolved.yaml",
         "weights.safetensors",
+        "counts.safetensors",
+        ".lock",
     }
     header, *lines = csv.reader(Path("out/results.csv").read_text().splitlines())
     assert header == ["snr_db", "metric", "user", "target_user", "value", "low", "high", "trials"]
@@ -81,7 +84,7 @@ def test_stored_training_is_reused_and_a_sweep_leaves_it_bit_identical(flowgraph
 )
 def test_another_training_is_never_reused_and_the_earlier_run_is_kept(change, trainings):
     linksim.run(WSDC, BRIEF, out="out")
-    before = {path.name: path.read_bytes() for path in Path("out").iterdir()}
+    before = {path.name: path.read_bytes() for path in Path("out").glob("[!.]*")}
     Path("out/notes.txt").write_text("mine")
     linksim.run(WSDC, BRIEF | change, out="out")
     assert len(trainings) == 2

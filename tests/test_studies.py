@@ -6,7 +6,7 @@ from helpers import BRIEF, UNCODED, WSDC, error_of
 from scipy import stats
 
 import linksim
-from linksim.simulator import runner
+from linksim.simulator import training
 
 STUDY = """\
 extends: uncoded_qam
@@ -67,7 +67,7 @@ def test_a_case_that_ignores_a_variable_runs_once(study):
 
 
 def test_a_mistake_in_the_last_case_is_found_before_any_training(monkeypatch):
-    monkeypatch.setattr(runner, "train", None)
+    monkeypatch.setattr(training.Trainer, "advance", None)
     with pytest.raises(linksim.LinkError, match="That is in the run for bad"):
         linksim.run({"extends": WSDC, "cases": {"good": {}, "bad": {"vq.size": 8}}}, BRIEF)
 
