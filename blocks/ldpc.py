@@ -48,7 +48,7 @@ class LDPC(Code, type="ldpc"):
         return k >= 64
 
     def encode(self, bits: Tensor, n: int) -> Tensor:
-        from linksim.blocks.ldpc_kernels import graph_of
+        from linksim.blocks.ldpc_graph import graph_of
 
         graph = graph_of(bits.shape[1], n)  # It also refuses a code that cannot be decoded.
         if bits.device.type == "cpu":
@@ -59,7 +59,7 @@ class LDPC(Code, type="ldpc"):
     def decode(self, ratios: Tensor, k: int) -> Tensor:
         n, schedule = ratios.shape[1], "flooding" if ratios.requires_grad else self.schedule
         if ratios.device.type == "cpu" and schedule == "layered":
-            from linksim.blocks.ldpc_kernels import graph_of
+            from linksim.blocks.ldpc_graph import graph_of
 
             return graph_of(k, n).decode(ratios, self.iterations)
         decoded: Tensor = sionna_adapter.ldpc_decoder(k, n, self.iterations, schedule, ratios.device)(ratios)

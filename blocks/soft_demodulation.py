@@ -15,7 +15,7 @@ from linksim.simulator.ports import LLR, Bits, Signal, abs_squared
 
 _LEAST_VARIANCE = 1e-12  # Keeps LLRs finite without noise.
 _LEAST_PRIOR = 1e-6  # A point that the validation split never used can still be sent.
-_SCORES_AT_ONCE = {"cpu": 2**19, "cuda": 2**26}
+_SCORES_AT_ONCE = 2**26
 
 
 class SoftDemodulator(Block, type="soft_demodulator"):
@@ -40,35 +40,41 @@ class SoftDemodulator(Block, type="soft_demodulator"):
         if isinstance(priors, list) and (len(priors) != of.size or abs(sum(priors) - 1) > 0.011):
             raise LinkError(f"priors needs {of.size} values that add up to 1, not {len(priors)} with {sum(priors):g}.")
         self.of, self.priors, self.width = of, priors, of.size.bit_length() - 1
-        self.join: Callable[[Tensor, Tensor], Tensor] = torch.logaddexp if method == "exact" else torch.maximum
+        self.exact = method == "exact"
+        self.join: Callable[[Tensor, Tensor], Tensor] = torch.logaddexp if self.exact else torch.maximum
 
     def forward(self, signal: Signal) -> LLR:
         samples, gain = signal.samples, signal.gain * self.of.scale
         precision = 1 / torch.as_tensor(signal.noise_variance, device=samples.device).clamp_min(_LEAST_VARIANCE)
         matched = samples * ((gain.conj() if isinstance(gain, Tensor) else gain) * precision)
         strength = (abs_squared(gain) * precision).expand(samples.shape)
-        terms = torch.stack([matched.real, matched.imag, strength]).flatten(1)
-        weights, offsets = self._weights()
-        parts = []
-        for part in terms.split(max(1, _SCORES_AT_ONCE[samples.device.type] // len(weights[0])), 1):
-            axes = [self._ratios(each @ part if offsets is None else offsets.addmm(each, part)) for each in weights]
-            parts.append(torch.stack([axes[bit % len(axes)][bit // len(axes)] for bit in range(self.width)], 1))
-        return LLR(torch.cat(parts).view(len(samples), -1)[:, : signal.uses * self.width - self.of.padding])
+        matched, strength, axes = matched.flatten(), strength.flatten(), self._weights()
+        if samples.device.type == "cpu" and not (torch.is_grad_enabled() and _any_learns(matched, strength, *axes)):
+            from linksim.blocks.llr_kernel import ratios_of
 
-    def _weights(self) -> tuple[list[Tensor], Tensor | None]:
-        """For each independent axis, what turns the terms into a log-likelihood per label; and the log priors."""
-        points = self.of.constellation.coordinates
-        offsets = None
+            ratios = ratios_of(matched, strength, axes, self.exact)
+        else:
+            terms = torch.stack([matched.real, matched.imag, strength, torch.ones_like(strength)])
+            parts = terms.split(max(1, _SCORES_AT_ONCE // len(axes[0])), 1)
+            ratios = torch.cat([self._interleaved([self._ratios(each @ part) for each in axes]) for part in parts])
+        return LLR(ratios.view(len(samples), -1)[:, : signal.uses * self.width - self.of.padding])
+
+    def _interleaved(self, axes: list[list[Tensor]]) -> Tensor:
+        return torch.stack([axes[bit % len(axes)][bit // len(axes)] for bit in range(self.width)], 1)
+
+    def _weights(self) -> list[Tensor]:
+        """For each independent axis, what turns a symbol's terms into a log probability per label."""
+        points: Tensor = self.of.constellation.coordinates
         if self.priors != "uniform":
             priors = self.of.usage if self.priors == "measured" else points.new_tensor(self.priors)
-            offsets = priors.to(points).clamp_min(_LEAST_PRIOR).log()[:, None]
-        axes: list[Tensor] = [points]
-        if offsets is None and isinstance(self.of.constellation, QAMGrid):
+            return [_scoring(points, priors.to(points).clamp_min(_LEAST_PRIOR).log())]
+        axes = [points]
+        if isinstance(self.of.constellation, QAMGrid):
             by_bits = points.view(*[2] * self.width, 2)
             own_bits = [tuple(slice(None) if bit % 2 == axis else 0 for bit in range(self.width)) for axis in (0, 1)]
             unit = torch.eye(2, device=points.device)
             axes = [by_bits[own].reshape(-1, 2) * unit[axis] for axis, own in enumerate(own_bits)]
-        return [torch.cat([2 * each, -each.square().sum(1, keepdim=True)], 1) for each in axes], offsets
+        return [_scoring(each, each.new_zeros(len(each))) for each in axes]
 
     def _ratios(self, scores: Tensor) -> list[Tensor]:
         """From [labels, symbols] to an LLR per bit. Each bit is summed out once the bits above it are done."""
@@ -81,6 +87,14 @@ class SoftDemodulator(Block, type="soft_demodulator"):
             if len(scores) == 2:
                 return ratios
             scores = self.join(*scores.chunk(2))
+
+
+def _scoring(points: Tensor, log_priors: Tensor) -> Tensor:
+    return torch.column_stack([2 * points, -points.square().sum(1), log_priors])
+
+
+def _any_learns(*tensors: Tensor) -> bool:
+    return any(each.requires_grad for each in tensors)
 
 
 class HardDecision(Block, type="hard_decision"):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import torch
 
 from linksim.simulator.folders import cache_folder
@@ -27,8 +28,22 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A helper for the kernels of the same file."""
-    return cast(Function, numba.njit(function, inline="always", fastmath=_FAST_MATH, error_model="numpy"))
+    """A helper for kernels. numba compiles anew only if the kernel's own file changes."""
+    return cast(Function, numba.njit(function, forceinline=True, fastmath=_FAST_MATH, error_model="numpy"))
+
+
+def fitted(function: Callable[[Any], Any], degree: int, low: float, high: float) -> tuple[np.float32, ...]:
+    """The coefficients, from the highest, of a polynomial that follows a function. LLVM vectorises no exp or log."""
+    series = np.polynomial.Chebyshev.interpolate(function, degree, [low, high])
+    return tuple(series.convert(kind=np.polynomial.Polynomial).coef[::-1].astype(np.float32))
+
+
+@inlined
+def polynomial(coefficients: tuple[np.float32, ...], x: np.float32) -> np.float32:
+    total = np.float32(0)
+    for coefficient in coefficients:
+        total = total * x + coefficient
+    return total
 
 
 def on_all_threads(work: Callable[[slice], object], count: int, least: int) -> None:

@@ -39,10 +39,15 @@ def random_words(count: int, device: torch.device | str) -> Tensor:
 def complex_normal(shape: torch.Size, variance: float, device: torch.device) -> Tensor:
     # Box-Muller. torch.randn spends 24 bits on the radius and so never passes 5.8 deviations, which would bend
     # error rates below 1e-7. Here the angle takes the low 24 bits of a word, and the radius has the other 39.
-    words = random_words(shape.numel(), device).view(shape)
-    radius = words.float().abs_().add_(1).mul_(2.0**-63).log_().mul_(-variance).sqrt_()
-    angle = words.int().bitwise_and_(2**24 - 1).float().mul_(2 * math.pi / 2**24)
-    return torch.complex(angle.cos().mul_(radius), angle.sin_().mul_(radius))
+    words = random_words(shape.numel(), device)
+    if device.type == "cpu":
+        from linksim.simulator.noise_kernel import box_muller
+
+        noise = torch.empty(shape, dtype=torch.complex64, device=device)
+        box_muller(words.numpy().view(np.uint32), np.float32(variance), noise.view(-1).numpy().view(np.float32))
+        return noise
+    radius = words.float().add_(1).mul_(2.0**-63).log_().mul_(-variance).sqrt_()
+    return torch.polar(radius, words.bitwise_and_(2**24 - 1).mul(2 * math.pi / 2**24)).view(shape)
 
 
 @contextmanager

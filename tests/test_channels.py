@@ -35,8 +35,20 @@ def test_noise_is_circular_gaussian():
 
 
 def test_noise_reaches_past_the_tail_of_torch_randn(monkeypatch):
-    monkeypatch.setattr(randomness, "random_words", lambda count, device: torch.full((count,), 2**24))
-    assert AWGN(0)(0 * ones(1, 1)).samples.real * math.sqrt(2) == pytest.approx(math.sqrt(2 * 39 * math.log(2)))
+    monkeypatch.setattr(randomness, "random_words", lambda count, device: torch.full((count,), 0))
+    assert AWGN(0)(0 * ones(1, 1)).samples.abs() * math.sqrt(2) == pytest.approx(math.sqrt(2 * 40 * math.log(2)))
+
+
+def test_noise_is_box_muller_to_single_precision(monkeypatch):
+    words = torch.randint(2**63 - 1, (100_000,)) >> torch.randint(40, (100_000,))
+    monkeypatch.setattr(randomness, "random_words", lambda count, device: words)
+    noise = AWGN(10)(0 * ones(1, len(words))).samples[0].to(torch.complex128)
+    power = -0.1 * (((words >> 24 & 0xFF) + 256 * (words >> 33) + 0.5).double() / 2**39).log()
+    torch.testing.assert_close(noise.abs().square(), power, rtol=2e-6, atol=2e-8)
+    angle = (((words & 2**22 - 1).double() + 0.5) / 2**22 - 0.5) * math.pi / 2
+    expected = torch.polar(power.sqrt() * (1 - 2 * (words >> 22 & 1)), angle)
+    expected = torch.where(words >> 23 & 1 == 1, 1j * expected.conj(), expected)
+    torch.testing.assert_close(noise, expected, rtol=2e-6, atol=2e-5)
 
 
 def test_noise_ignores_the_samples_and_follows_the_budget():
