@@ -12,12 +12,11 @@ from collections.abc import Callable
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from linksim import Batch
+from linksim import Batch, Link
 from linksim.simulator.checked_link import build_and_check, choose_device
 from linksim.simulator.loading import load_document
-from linksim.simulator.progress import Progress
 from linksim.simulator.study import Study
-from linksim.simulator.training import train
+from linksim.simulator.training import Trainer
 
 STEPS, BATCH, IMAGES = 4, 128, 40
 
@@ -30,6 +29,10 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - start
 
 
+def train(link: Link) -> None:
+    Trainer(link).advance(1e9, lambda *_: None)
+
+
 def main() -> None:
     cases = load_document("wsdc/methods").section("cases")
     methods = {"WS-DC": {}} | {name: case for name, case in cases.items() if name.startswith("DeepJSCC")}
@@ -37,8 +40,8 @@ def main() -> None:
     for number, member in enumerate(Study(load_document("wsdc_residual", settings)).members):
         link = build_and_check(member.flowgraph, 0, choose_device("auto")).link
         if number == 0:  # The first steps of a process pay for imports.
-            train(link, Progress())
-        epoch = seconds(train, link, Progress()) * link.examples("train") / (STEPS * BATCH)
+            train(link)
+        epoch = seconds(train, link) * link.examples("train") / (STEPS * BATCH)
         with torch.no_grad():
             images = [Batch(1, "test", start) for start in range(IMAGES)]
             latency = statistics.median(seconds(link.execute, link.evaluated, image, {}) for image in images)

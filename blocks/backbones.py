@@ -4,6 +4,15 @@ import torch
 from torch import Tensor, nn
 
 
+def mixed_precision(network: nn.Module, device: torch.device) -> torch.autocast:
+    """Convolutions train in bfloat16 where the processor has it. Evaluation is always in single precision."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=network.training and native)
+
+
 class Perceptron(nn.Sequential):
     """Two hidden layers, for inputs without spatial structure."""
 
@@ -40,6 +49,7 @@ class StagedConv(nn.Module):
         self.whitening = nn.Buffer(torch.eye(patch).repeat(2, 1).view(2 * patch, channels, 2, 2))
         self.offset = nn.Buffer(torch.zeros(2 * patch))
         self.whitened = nn.Buffer(torch.tensor(False))
+        self._seen_whitened = False
         layers: list[nn.Module] = [nn.GELU()]
         for inputs, outputs in zip([2 * patch, *widths], widths, strict=False):
             layers += [_convolution(inputs, outputs), nn.MaxPool2d(2), _Normalisation(outputs), nn.GELU()]
@@ -58,11 +68,14 @@ class StagedConv(nn.Module):
         self.whitened.fill_(True)
 
     def forward(self, images: Tensor) -> Tensor:
-        if self.training and not self.whitened:
+        if self.training and not self._seen_whitened and not self.whitened:
             self.whiten(images)
+        self._seen_whitened = self.training  # Asking the buffer at every step would make a GPU wait.
         images = images.contiguous(memory_format=torch.channels_last)
-        maps: Tensor = self.stages(nn.functional.conv2d(images, self.whitening, self.offset))
-        return maps.amax((2, 3)) / 4  # Keeps Adam's first steps on the next layer small.
+        maps: Tensor = nn.functional.conv2d(images, self.whitening, self.offset)
+        with mixed_precision(self, images.device):
+            maps = self.stages(maps)
+        return maps.amax((2, 3)).float() / 4  # Keeps Adam's first steps on the next layer small.
 
 
 def _convolution(inputs: int, outputs: int) -> nn.Conv2d:

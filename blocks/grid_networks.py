@@ -4,6 +4,7 @@ import math
 
 from torch import Tensor, nn
 
+from linksim.blocks.backbones import mixed_precision
 from linksim.blocks.datasets import Dataset
 from linksim.blocks.sizes import Width
 from linksim.simulator.block import Block
@@ -42,8 +43,9 @@ class GridEncoder(Block, type="grid_encoder"):
         self.layers = nn.Sequential(*first, *second, nn.Conv2d(128, self.dim, 1))
 
     def forward(self, image: Image) -> Features:
-        maps: Tensor = self.layers(image)
-        return maps.flatten(2).transpose(1, 2)
+        with mixed_precision(self, image.device):
+            maps: Tensor = self.layers(image)
+        return maps.float().flatten(2).transpose(1, 2)
 
 
 class GridClassifier(Block, type="grid_classifier"):

@@ -2,13 +2,14 @@
 
 import copy
 import math
+from contextlib import nullcontext
 from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from linksim.blocks.backbones import Perceptron, SmallConv, StagedConv
+from linksim.blocks.backbones import Perceptron, SmallConv, StagedConv, mixed_precision
 from linksim.blocks.datasets import Dataset
 from linksim.blocks.pretrained import SHIPPED, Pretrained, load_pretrained
 from linksim.blocks.sizes import Width, limit_weights
@@ -100,8 +101,9 @@ class Network(Block):
 
     def extract(self, inputs: Tensor) -> Tensor:
         if not (self._pretrained and self.frozen):
-            features: Tensor = self.backbone(inputs)
-            return features
+            with mixed_precision(self, inputs.device) if self.kind.startswith("timm/") else nullcontext():
+                features: Tensor = self.backbone(inputs)
+            return features.float()
         if self._progress and self._sources and (drawn := self._sources[0].drawn) and drawn.images is inputs:
             return self._pretrained.features(self._sources[0].splits[drawn.split], self._progress)[drawn.indices]
         return self._pretrained.recall(inputs)

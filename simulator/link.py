@@ -14,8 +14,9 @@ from linksim.simulator.block import Block, Source
 from linksim.simulator.errors import LinkError, Problems
 from linksim.simulator.flowgraph import Flowgraph
 from linksim.simulator.layout import Declaration, arguments, lay_out
+from linksim.simulator.nan_watch import NanWatch
 from linksim.simulator.node import Node, NodeKey, Tap, Values, upstream
-from linksim.simulator.ports import Batch, Split, detached, tensors_in
+from linksim.simulator.ports import Batch, Split, detached
 from linksim.simulator.randomness import derive_seed, reseed
 from linksim.simulator.tallies import Rate, Tally
 from linksim.simulator.transmission import transmission_meters
@@ -36,6 +37,7 @@ class Link:
         self.flowgraph, self.seed, self.device = flowgraph, seed, device
         self.layout = layout or lay_out(flowgraph, flowgraph.vars)
         self.sample: Values = {}  # A tiny batch's values, which the probe fills in.
+        self.watch = NanWatch()
         self._by_key: dict[NodeKey, Node] = {}
         self._kept = kept or {}
         problems = Problems()
@@ -129,8 +131,7 @@ class Link:
 
     def execute(self, nodes: list[Node], batch: Batch, values: Values, *key: object, fit: bool = False) -> Values:
         """Run nodes on a batch and add their outputs to `values`. `key` names this draw of random numbers."""
-        sums: list[tuple[Node, Tensor]] = []
-        try:
+        with self.watch.watching():
             for node in nodes:
                 inputs = node.read_inputs(values)
                 if node.declaration.ports.takes_batch:
@@ -142,22 +143,8 @@ class Link:
                         node.block.fit(*detached(inputs))
                     result = node.block(*inputs)
                 values[node.key] = result if isinstance(result, tuple) else (result,)
-                sums += [(node, _sum(each)) for each in tensors_in(result) if _can_be_nan(each)]
-        finally:
-            # A NaN outranks the error that it caused further on, and hard decisions would hide it.
-            if sums and not torch.stack([total for _, total in sums]).isfinite().all():
-                first = next(node for node, total in sums if not total.isfinite())
-                raise LinkError(f"{first.where} is the first block to give a NaN or an infinity.")
+                self.watch.note(node, result, key)
         return values
-
-
-def _can_be_nan(tensor: Tensor) -> bool:
-    return tensor.is_floating_point() or tensor.is_complex()
-
-
-def _sum(tensor: Tensor) -> Tensor:
-    tensor = tensor.detach()
-    return (torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor).sum(dtype=torch.float32)
 
 
 @contextmanager

@@ -37,11 +37,12 @@ class Sweep:
         for point in points:
             self.calibrate(point.variant)
         deadline = time.monotonic() + seconds
-        for size in dict.fromkeys(point.batch_size for point in points if point.done < 1):
-            for _ in self._simulate([point for point in points if point.batch_size == size]):
-                report()
-                if time.monotonic() > deadline:
-                    return
+        with self.link.watch.watching():
+            for size in dict.fromkeys(point.batch_size for point in points if point.done < 1):
+                for _ in self._simulate([point for point in points if point.batch_size == size]):
+                    report()
+                    if time.monotonic() > deadline:
+                        return
 
     def _simulate(self, points: list[Point]) -> Iterator[None]:
         """Points with one batch size go side by side. Yields after each batch."""

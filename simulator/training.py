@@ -90,11 +90,8 @@ class Trainer:
         originals = [node.block for node in self.varied]
         self.link.set_training(True)
         try:
-            with torch.enable_grad():
+            with torch.enable_grad(), self.link.watch.watching():
                 yield
-        except LinkError as error:
-            hint = " A lower train.lr may help." if "NaN" in str(error) else ""
-            raise LinkError(f"{error} Training was at step {self.step + 1}.{hint}") from error.__cause__
         finally:
             for node, block in zip(self.varied, originals, strict=True):
                 node.block = block

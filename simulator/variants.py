@@ -62,7 +62,7 @@ def variant(link: Link, point: Mapping[str, Any], path: tuple[str, ...]) -> Vari
         other = Link(link.flowgraph, link.seed, link.device, layout, kept)
         originals = {node.key: node for node in link.nodes}
         changed = [node for node in other.nodes if node.key not in originals or originals[node.key] in stale]
-        other.sample = dict(link.sample)
+        other.sample, other.watch = dict(link.sample), link.watch
         for node in other.nodes:
             node.random = node.key in originals and originals[node.key].random
         for node in changed:
