@@ -1,5 +1,7 @@
 """A TOIB training step with 16 users, beside eq. 10 as written: one critic and one class at a time."""
 
+import statistics
+
 import click
 import torch
 from engine import built
@@ -8,7 +10,7 @@ from timing import require, seconds
 from linksim import Features, Label, Loss, blocks
 from linksim.simulator.training import Trainer
 
-STEPS = 3
+STEPS = 9
 
 
 class PlainCLUB(blocks.CLUB, type="plain_club"):
@@ -47,16 +49,21 @@ class PlainCLUB(blocks.CLUB, type="plain_club"):
         return Loss(total, self.weight)
 
 
-def step_of(kind: str) -> tuple[float, float]:
-    """The seconds of a step, and the last estimate."""
-    link = built("toib_2user_rayleigh", {"users": 16, "orthogonality.type": kind, "train.steps": STEPS + 1}).link
+def step_of(term: dict | None) -> tuple[float, float]:
+    """The seconds of a step, and the sum of the estimates."""
+    link = built("toib_2user_rayleigh", {"users": 16, "orthogonality": term, "train.steps": 100}).link
     trainer = Trainer(link)
     trainer.advance(0, lambda *_: None)
-    elapsed = seconds(lambda: trainer.advance(1e9, lambda *_: None)) / STEPS
-    return elapsed, [each.value for each in trainer.log.records if each.loss == "orthogonality"][-1]
+    link.set_training(True)
+    elapsed = statistics.median(seconds(trainer.take_step) for _ in range(STEPS))
+    return elapsed, float(trainer.log.sums.get(("orthogonality", None), 0))
 
 
 def main() -> None:
-    (ours, our_loss), (theirs, their_loss) = step_of("club"), step_of("plain_club")
+    (ours, our_loss), (theirs, their_loss) = step_of({"type": "club"}), step_of({"type": "plain_club"})
     require(abs(our_loss / their_loss - 1) < 1e-3, f"the losses are {our_loss} and {their_loss}")
+    rest, _ = step_of(None)
+    click.echo(
+        f"The CLUB term alone, of a step that takes {rest:.3f} s without: {(theirs - rest) / (ours - rest):.1f}x"
+    )
     click.echo(f"A TOIB step with 16 users: linksim {ours:.3f} s, as written {theirs:.2f} s: {theirs / ours:.1f}x")

@@ -75,7 +75,7 @@ class StagedConv(nn.Module):
         maps: Tensor = nn.functional.conv2d(images, self.whitening, self.offset)
         with mixed_precision(self, images.device):
             maps = self.stages(maps)
-        return maps.amax((2, 3)).float() / 4  # Keeps Adam's first steps on the next layer small.
+        return torch.amax(maps, (2, 3)).float() / 4  # Keeps Adam's first steps on the next layer small.
 
 
 def _convolution(inputs: int, outputs: int) -> nn.Conv2d:

@@ -25,6 +25,8 @@ class AWGN(Channel, type="awgn"):
     __doc__ = f"""y = x + n, with circular Gaussian noise.
     {SNR_HELP}"""
 
+    stays_finite = True
+
     def forward(self, signal: Signal) -> Signal:
         return signal.with_noise(self.noise_variance(signal))
 
@@ -33,7 +35,7 @@ class Rayleigh(Channel, type="rayleigh"):
     __doc__ = f"""y = h x + n, with h ~ CN(0, 1). The receiver knows h.
     {_FADING_HELP}"""
 
-    k_factor = 0.0
+    k_factor, stays_finite = 0.0, True
 
     def __init__(
         self, snr_db: SNR | None = None, coherence: Length | None = None, ebno_db: Decibels | None = None

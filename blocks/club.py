@@ -1,6 +1,7 @@
 """The orthogonality term of TOIB."""
 
-from typing import Annotated, Literal
+from collections.abc import Callable, Iterator
+from typing import Annotated, Literal, NamedTuple
 
 import torch
 from pydantic import Field
@@ -12,6 +13,7 @@ from linksim.simulator.errors import LinkError
 from linksim.simulator.ports import Features, Label, Loss
 
 _LOG_VARIANCE_BOUND = 3.0  # The estimate divides by the critic's variance, and would overflow without one.
+_AT_ONCE = {"cpu": 2**17, "cuda": 2**28}
 
 
 class CLUB(Block, type="club"):
@@ -58,26 +60,18 @@ class CLUB(Block, type="club"):
         self.second = nn.Parameter(torch.randn(len(pairs), self.hidden, 2 * size) / (10 * self.hidden**0.5), False)
         self.bias = nn.Parameter(torch.zeros(len(pairs), 1, 2 * size), False)
 
-    def _stacked(self, features: list[Tensor], labels: list[Label]) -> tuple[Tensor, Tensor, Tensor]:
-        """For each pair: the critic's input, the features that it predicts, and the one-hot classes."""
+    def _groups(self, features: list[Tensor], labels: list[Label]) -> Iterator["_Group"]:
+        """On a CPU, a few pairs at a time, whose values stay in the cache."""
         latents = torch.stack([each.flatten(1) for each in features])
         classes = nn.functional.one_hot(torch.stack([each.values for each in labels]), self.classes).to(latents.dtype)
-        inputs = torch.cat([latents, classes], 2).index_select(0, self.given)
-        return inputs, latents.index_select(0, self.target), classes.index_select(0, self.given)
+        inputs, count = torch.cat([latents, classes], 2), max(1, _AT_ONCE[latents.device.type] // latents[0].numel())
+        stacks = self.given, self.target, self.first, self.second, self.bias
+        for given, target, *critics in zip(*(torch.split(each, count) for each in stacks), strict=True):
+            mean, log_precision = _predict(inputs.index_select(0, given), *critics)
+            yield _Group(mean, log_precision, latents.index_select(0, target), classes.index_select(0, given))
 
-    def predict(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean and log variance of each critic, from [pairs, batch, features + classes]."""
-        mean, raw = self.bias.baddbmm((inputs @ self.first).relu(), self.second).chunk(2, 2)
-        return mean, _LOG_VARIANCE_BOUND * (raw / _LOG_VARIANCE_BOUND).tanh()
-
-    def _estimate(self, inputs: Tensor, targets: Tensor, classes: Tensor) -> Tensor:
-        mean, log_variance = self.predict(inputs)
-        # For a Gaussian critic, the mean over the other samples of a class needs only the class's sums.
-        counts = classes @ classes.sum(1)[..., None]
-        share = (counts > 1) / (counts - 1).clamp_min(1)  # A class with one sample is skipped.
-        powers = torch.cat([targets, targets.square()], 2)
-        first, second = ((classes @ (classes.mT @ powers) - counts * powers) * share).chunk(2, 2)
-        return ((second - 2 * mean * first) * (-log_variance).exp()).sum() / (2 * inputs.shape[1])
+    def _total(self, term: Callable[["_Group"], Tensor], features: list[Tensor], labels: list[Label]) -> Tensor:
+        return torch.stack([term(group) for group in self._groups(features, labels)]).sum() / (2 * len(features[0]))
 
     def fit(self, features: list[Tensor], labels: list[Label]) -> None:
         if not self.built:
@@ -85,18 +79,46 @@ class CLUB(Block, type="club"):
         if len(features) < 2:
             return
         self._optimizer = self._optimizer or torch.optim.Adam(self.parameters(), self.critic_lr, fused=True)
-        inputs, targets, classes = (each.detach() for each in self._stacked(features, labels))
+        features = [each.detach() for each in features]
         self.requires_grad_(True)
         for _ in range(self.critic_steps):
-            if self.critic == "estimate":
-                loss = -self._estimate(inputs, targets, classes)
-            else:
-                mean, log_variance = self.predict(inputs)
-                loss = ((targets - mean).square() * (-log_variance).exp() + log_variance).sum() / (2 * inputs.shape[1])
-            loss.backward()
+            (-self._total(_estimate if self.critic == "estimate" else _likelihood, features, labels)).backward()
             self._optimizer.step()
             self._optimizer.zero_grad()
         self.requires_grad_(False)
 
     def forward(self, features: list[Features], labels: list[Label]) -> Loss:
-        return Loss(self._estimate(*self._stacked(features, labels)), self.weight)
+        return Loss(self._total(_estimate, features, labels), self.weight)
+
+
+class _Group(NamedTuple):
+    """Some pairs' predictions, the features that they predict, and the one-hot classes: [pairs, batch, ...]."""
+
+    mean: Tensor
+    log_precision: Tensor
+    targets: Tensor
+    classes: Tensor
+
+
+def _predict(inputs: Tensor, first: Tensor, second: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    hidden, weights, offsets = (inputs @ first).relu_(), second.chunk(2, 2), bias.chunk(2, 2)
+    scale = 1 / _LOG_VARIANCE_BOUND
+    bounded = offsets[1].baddbmm(hidden, weights[1], beta=scale, alpha=scale).tanh_()
+    return offsets[0].baddbmm(hidden, weights[0]), -_LOG_VARIANCE_BOUND * bounded
+
+
+def _likelihood(group: _Group) -> Tensor:
+    errors = nn.functional.mse_loss(group.mean, group.targets, reduction="none")
+    return group.log_precision.sum() - errors.flatten() @ group.log_precision.exp().flatten()
+
+
+def _estimate(group: _Group) -> Tensor:
+    # For a Gaussian critic, the mean over the other samples of a class needs only the class's sums.
+    classes = group.classes
+    counts = classes @ classes.sum(1)[..., None]
+    share = (counts > 1) / (counts - 1).clamp_min(1)  # A class with one sample is skipped.
+    first, second = (
+        (each * (-counts * share)).baddbmm_(classes * share, classes.mT @ each)
+        for each in (group.targets, group.targets * group.targets)
+    )
+    return second.addcmul(group.mean, first, value=-2).flatten() @ group.log_precision.exp().flatten()

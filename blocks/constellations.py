@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -56,12 +57,15 @@ class QAMGrid(Constellation):
 
     def nearest(self, samples: Tensor) -> Tensor:
         columns, rows = self.labels.shape
-        # Both axes go through each step together, and a grid with fewer rows is clipped afterwards.
-        levels = torch.view_as_real(samples).mul(1 / self.spacing).floor_().clamp_(-columns // 2, columns // 2 - 1)
-        column, row = levels.unbind(-1)
-        if rows < columns:
-            row = row.clamp(-rows // 2, rows // 2 - 1)
-        cells = row.add(column, alpha=rows).add_((columns + 1) * rows // 2)
+        pairs = torch.view_as_real(samples.detach()).float().contiguous()
+        if pairs.is_cpu:
+            from linksim.simulator.kernels import grid_cells
+
+            cells = self.labels.new_empty(samples.shape)
+            grid_cells(pairs.view(-1).numpy(), np.float32(1 / self.spacing), columns, rows, cells.view(-1).numpy())
+        else:
+            column, row = (pairs / self.spacing).floor_().nan_to_num_().unbind(-1)
+            cells = (column + columns // 2).clamp_(0, columns - 1) * rows + (row + rows // 2).clamp_(0, rows - 1)
         return look_up(self.labels.flatten(), cells)
 
 

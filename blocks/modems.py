@@ -28,6 +28,7 @@ class Modulator(Block):
         super().__init__()
         self.constellation = LearnedPoints(constellation) if trainable else constellation
         self.size, self.trainable = constellation.order, trainable
+        self.stays_finite = not trainable
         self.control = PowerControl("average")
         self.exact_scale = True
         self.scale: Tensor | float = 1.0  # Of the last batch. The demodulator knows it.

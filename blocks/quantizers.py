@@ -1,17 +1,24 @@
 """From features to codeword indices, and back."""
 
+import itertools
 import math
-from typing import Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
 
 import torch
 from torch import Tensor, nn
 
 from linksim.blocks.modems import modulator_after
 from linksim.blocks.sizes import Alphabet, Positive, limit_weights
-from linksim.simulator.block import Block
+from linksim.simulator.block import Block, Showing
 from linksim.simulator.errors import LinkError
 from linksim.simulator.node import Node
 from linksim.simulator.ports import Features, Index
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_COUNTED_BATCHES = 16
 
 _QUANTIZER_HELP = """
     - `size`: the number of codewords, K.
@@ -67,6 +74,22 @@ class VectorQuantizer(Block, type="vector_quantizer"):
         self.stand_in = vectors if classic else None
         soft = (scores / (self.temperature * self.spread)).softmax(2) if self.training and not classic else None
         return Index(scores.argmax(2), self.size, soft)
+
+    @torch.no_grad()
+    def files(self, name: str, points: Sequence[Showing]) -> dict[str, bytes]:
+        from linksim.simulator.figure_files import render
+
+        batches = itertools.islice(points[-1][1], _COUNTED_BATCHES)
+        counts = torch.cat([self(features).values.flatten() for (features,) in batches]).bincount(minlength=self.size)
+
+        def draw(figure: "Figure") -> None:
+            axes = figure.add_subplot()
+            axes.stairs((100 * counts / counts.sum()).tolist(), [n - 0.5 for n in range(self.size + 1)], fill=True)
+            title = f"{int((counts > 0).sum())} of {self.size} in use, over {int(counts.sum()):,} symbols"
+            axes.set(xlabel="codeword", ylabel="share of symbols (%)", title=title)
+            axes.locator_params("x", integer=True)
+
+        return render(f"{name}-codewords", draw)
 
 
 class SampledQuantizer(VectorQuantizer, type="sampled_quantizer"):

@@ -4,18 +4,21 @@ from pathlib import Path
 
 from linksim.simulator.block import Block, Channel, Medium, Source
 from linksim.simulator.checked_link import choose_device
+from linksim.simulator.comparing import compare
 from linksim.simulator.errors import LinkError
 from linksim.simulator.link import Link
 from linksim.simulator.loading import FlowgraphSource, Overrides, load_document
+from linksim.simulator.module_blocks import module_block
 from linksim.simulator.pools import open_pool
 from linksim.simulator.ports import LLR, Batch, Bits, Features, Gaussian, Image, Index, Label, Logits, Loss, Signal
 from linksim.simulator.progress import Progress
 from linksim.simulator.results import Results, load_results
 from linksim.simulator.rows import Row
+from linksim.simulator.showing import Shown
 from linksim.simulator.study import Study
 from linksim.simulator.study_runner import checked_members, run_study, title
-from linksim.simulator.tables import graph_text
 from linksim.simulator.tallies import Histogram, Mean, Rate
+from linksim.simulator.tensorflow_blocks import tensorflow_block
 
 __all__ = [
     "LLR",
@@ -41,9 +44,12 @@ __all__ = [
     "Signal",
     "Source",
     "check",
+    "compare",
     "load_results",
+    "module_block",
     "run",
     "show",
+    "tensorflow_block",
 ]
 
 
@@ -77,7 +83,7 @@ def check(flowgraph: FlowgraphSource, overrides: Overrides = ()) -> None:
         pass
 
 
-def show(flowgraph: FlowgraphSource, overrides: Overrides = ()) -> str:
-    """The expanded graph as text: ports, shapes, parameters and channel uses."""
+def show(flowgraph: FlowgraphSource, overrides: Overrides = ()) -> Shown:
+    """The expanded graph as text: a drawing, ports, shapes, parameters and channel uses. Its `svg` is a picture."""
     members = checked_members(Study(load_document(flowgraph, overrides)), choose_device("cpu"))
-    return "\n\n".join(f"{title(member.labels)}\n{graph_text(each.link)}".lstrip() for member, each in members)
+    return Shown.of([(title(member.labels), each.link) for member, each in members])

@@ -49,6 +49,7 @@ class Block(torch.nn.Module, metaclass=_ChecksArguments):
     type_name: ClassVar[str]
     figure_name: ClassVar[str | None] = None
     closed_form_name: ClassVar[str] = "closed form"
+    stays_finite = False  # Whether finite inputs surely give finite outputs. Believed of built-in blocks only.
 
     def __init_subclass__(cls, type: str | None = None) -> None:
         super().__init_subclass__()

@@ -36,11 +36,16 @@ def main() -> None:
     """
 
 
+def _load_plugins(context: click.Context, option: click.Parameter, files: tuple[str, ...]) -> None:
+    for failure in filter(None, map(load_plugin, files)):
+        click.echo(f"{failure} Its blocks are missing.", err=True)
+
+
 _plugins = click.option(
     "--plugin",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False),
-    callback=lambda context, option, files: list(map(load_plugin, files)),
+    callback=_load_plugins,
     expose_value=False,
     help="A Python file with blocks of your own.",
 )
@@ -102,8 +107,7 @@ def run(file: str | None, overrides: tuple[str, ...], out: Path | None, trained:
             api.check(each, overrides)
     for each in files:
         folder = out if files == [file] else out / Path(each).stem
-        click.echo(repr(api.run(each, overrides, out=folder, progress=True, **options)))
-        click.echo(f"Brackets are 95% intervals. The results are in {folder}; see {formats.REPORT} there.")
+        _close(repr(api.run(each, overrides, out=folder, progress=True, **options)), folder)
 
 
 @main.command()
@@ -120,11 +124,39 @@ def check(file: str, overrides: tuple[str, ...]) -> None:
 
 @main.command()
 @_flowgraph_arguments
-def show(file: str, overrides: tuple[str, ...]) -> None:
-    """Show the expanded graph: ports, shapes, parameters, channel uses."""
+@click.option("--svg", type=click.Path(path_type=Path), metavar="FILE", help="Write the drawing to a new file.")
+def show(file: str, overrides: tuple[str, ...], svg: Path | None) -> None:
+    """Draw the expanded graph, with its shapes, parameters and channel uses."""
     from linksim.simulator import api
 
-    click.echo(api.show(file, overrides))
+    shown = api.show(file, overrides)
+    if svg:
+        _create(svg, shown.svg.encode())
+    else:
+        click.echo(shown)
+
+
+@main.command()
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=_folder)
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", default="runs/comparison", show_default=True)
+def compare(folders: tuple[Path, ...], out: Path) -> None:
+    """Overlay the curves of finished runs."""
+    from linksim.simulator import api
+
+    _close(repr(api.compare(folders, out)), out)
+
+
+def _close(table: str, folder: Path) -> None:
+    click.echo(f"{table}\nBrackets are 95% intervals. The results are in {folder}; see {formats.REPORT} there.")
+
+
+@main.command()
+@_plugins
+def schema() -> None:
+    """Print a JSON Schema of flowgraphs, for an editor."""
+    from linksim.simulator.schema import flowgraph_schema
+
+    click.echo(json.dumps(flowgraph_schema(), indent=1))
 
 
 @main.command()
@@ -136,9 +168,11 @@ def blocks(block_type: str | None, in_full: bool) -> None:
     from linksim.simulator import reference, registry
 
     if in_full:
-        click.echo("\n\n".join(["# Blocks", *map(reference.page, sorted(registry.block_types()))]))
+        click.echo("\n\n".join(["# Blocks", *map(reference.page, sorted(registry.all_block_types()))]))
     else:
         click.echo(reference.page(block_type) if block_type else reference.overview())
+    for failure in registry.broken_plugins.values():
+        click.echo(failure, err=True)
 
 
 @main.command()

@@ -34,6 +34,16 @@ def curve_figures(
     return files
 
 
+def spanning_decades(rows: list[Row]) -> set[str]:
+    """The metrics that look like error rates, for results whose blocks are not at hand."""
+    return {
+        metric
+        for (metric,), own in _grouped(rows, lambda row: (row.metric,)).items()
+        if all(0 <= row.low < row.high <= 1 for row in own)
+        if 30 * min(row.value for row in own) <= max(row.value for row in own)
+    }
+
+
 def x_variable(points: Sequence[Mapping[str, Any]], swept: list[str]) -> str | None:
     """An SNR if one is swept, else any column of numbers that varies."""
     for name in sorted(points[0], key=lambda name: (name not in swept, name not in _AXIS_NAMES)):

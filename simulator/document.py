@@ -9,7 +9,7 @@ from linksim.simulator import strict_yaml
 from linksim.simulator.errors import LinkError, suggest
 from linksim.simulator.strict_yaml import KeyPath
 
-LINK_SECTIONS = ("vars", "blocks", "connect", "rewire", "train", "evaluate", "run")
+LINK_SECTIONS = ("vars", "subgraphs", "ports", "blocks", "connect", "rewire", "train", "evaluate", "run")
 STUDY_SECTIONS = ("cases", "grid", "seeds")
 SECTIONS = (*LINK_SECTIONS, *STUDY_SECTIONS)
 
@@ -26,6 +26,11 @@ class Document:
         while path not in self.places:
             path = path[:-1]
         return self.places[path]
+
+    def places_within(self, *path: str | int) -> dict[KeyPath, str]:
+        """As `put` takes them."""
+        inner = {at[len(path) :]: text for at, text in self.places.items() if at[: len(path)] == path}
+        return {(): self.place(*path)} | inner
 
     def get(self, *path: str | int) -> Any:
         value: Any = self.data
@@ -84,7 +89,7 @@ class Document:
             return ("vars", first, *rest)
         if first in ("grid", "cases") and len(rest) > (depth := int(first == "cases")):
             return (first, *rest[:depth], ".".join(rest[depth:]))  # Their keys are dotted paths themselves.
-        if first in SECTIONS:
+        if first in SECTIONS and not (first in ("subgraphs", "ports") and first in blocks):
             return (first, *rest)
         if first in blocks:
             return ("blocks", first, *rest)

@@ -12,14 +12,16 @@ from linksim.simulator.document import Document, variables_in
 from linksim.simulator.errors import LinkError, Problems, suggest
 from linksim.simulator.settings import Evaluation, RunRecord, Span, Training
 from linksim.simulator.strict_yaml import KeyPath
+from linksim.simulator.subgraphs import MAX_BLOCKS, flatten
 from linksim.simulator.validation import ModelT, validate
 
 MAX_POINTS = 10_000
-MAX_BLOCKS = 1_000
 
 
 class Flowgraph:
     def __init__(self, document: Document) -> None:
+        self.written = document
+        document, self.subgraph_uses = flatten(document)
         self.document = document
         self.name = document.name
         self.vars = document.section("vars")

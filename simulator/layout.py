@@ -12,7 +12,7 @@ from linksim.simulator.block import Block, Source
 from linksim.simulator.document import variables_in
 from linksim.simulator.errors import LinkError, Problems, suggest
 from linksim.simulator.flowgraph import Flowgraph
-from linksim.simulator.registry import block_types
+from linksim.simulator.registry import block_type, block_types
 from linksim.simulator.signature import Ports, alternatives, parameters_of, ports_of
 from linksim.simulator.validation import Model, validate
 from linksim.simulator.wiring import Wire, parse_wires
@@ -63,7 +63,7 @@ def lay_out(flowgraph: Flowgraph, variables: Mapping[str, Any]) -> dict[str, Dec
             for copy in range(max(_each_lengths(declaration).values(), default=1)):
                 arguments(flowgraph, declaration, copy)
     with problems.noting():
-        wires = parse_wires(flowgraph.document, {name: each.ports for name, each in found.items()})
+        wires = parse_wires(flowgraph, {name: each.ports for name, each in found.items()})
     problems.raise_if_any()
     for name, declaration in found.items():
         declaration.wires = wires[name]
@@ -82,21 +82,20 @@ def declare(flowgraph: Flowgraph, name: str, variables: Mapping[str, Any]) -> De
         example = spec if isinstance(spec, str) else "awgn"
         raise LinkError(f"{place}: {name} needs a mapping with a type, such as {{type: {example}}}.")
     parameters = {key: value for key, value in spec.items() if key not in ("type", "of", "copies")}
-    kind, types = spec["type"], block_types()
-    if not isinstance(kind, str) or kind not in types:
-        raise LinkError(
-            f"{flowgraph.describe('blocks', name, 'type')}: {kind} is not a block type. {suggest(kind, types)}"
-        )
     try:
-        if not ports_of(types[kind]).inputs and not issubclass(types[kind], Source):
-            raise LinkError(f"{types[kind].__name__} has no inputs, so it must derive from Source.")
+        block_class = block_type(spec["type"])
+    except LinkError as error:
+        raise LinkError(f"{flowgraph.describe('blocks', name, 'type')}: {error}") from None
+    try:
+        if not ports_of(block_class).inputs and not issubclass(block_class, Source):
+            raise LinkError(f"{block_class.__name__} has no inputs, so it must derive from Source.")
     except LinkError as error:
         raise LinkError(f"{place}: {name}: {error}") from None
     copies = validate(
         _Copies, {"copies": spec.get("copies")}, lambda path: flowgraph.describe("blocks", name, *path)
     ).copies
     reads = variables_in(flowgraph.blocks[name])
-    return Declaration(name, place, types[kind], parameters, spec.get("of"), copies, reads)
+    return Declaration(name, place, block_class, parameters, spec.get("of"), copies, reads)
 
 
 def arguments(flowgraph: Flowgraph, declaration: Declaration, copy: int) -> dict[str, Any]:

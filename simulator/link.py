@@ -63,6 +63,11 @@ class Link:
         name, user = (key, 1) if isinstance(key, str) else key
         return self._by_key[name, user - 1].block
 
+    def _repr_svg_(self) -> str:
+        from linksim.simulator.drawing import as_svg
+
+        return as_svg([("", self)])
+
     def construct(self, declaration: Declaration, copy: int, of: Node | None) -> Block:
         given = arguments(self.flowgraph, declaration, copy) | ({"of": of.block} if of else {})
         reseed(self.device, self.seed, declaration.name, copy, "construct")

@@ -12,7 +12,7 @@ from linksim.simulator.errors import LinkError, Problems, suggest
 FlowgraphSource = str | Path | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Sequence[str]
 
-_MERGED_BY_KEY = ("vars", "blocks", "train", "evaluate")
+_MERGED_BY_KEY = ("vars", "subgraphs", "blocks", "train", "evaluate")
 _MAX_EXTENDS = 16
 
 
@@ -27,6 +27,7 @@ def load_document(source: FlowgraphSource, overrides: Overrides = ()) -> Documen
     else:
         for text in [overrides] if isinstance(overrides, str) else overrides:
             document.override_from_text(text)
+    _read_subgraphs(document, Path(), [])
     return document
 
 
@@ -44,7 +45,7 @@ def _read(name: str, folder: Path, trail: list[Path]) -> Document:
             raise LinkError(f"{shown}: there is no such file or shipped flowgraph. {suggest(path.stem, shipped())}")
         path, shown = shipped()[key], Path(f"{key}.yaml")
     if path.resolve() in trail or len(trail) > _MAX_EXTENDS:
-        raise LinkError(f"{shown} extends itself, or through more than {_MAX_EXTENDS} files.")
+        raise LinkError(f"{shown} extends or includes itself, or through more than {_MAX_EXTENDS} files.")
     try:
         with path.open("rb") as stream:
             source = stream.read(strict_yaml.MAX_BYTES + 1)
@@ -56,6 +57,21 @@ def _read(name: str, folder: Path, trail: list[Path]) -> Document:
     return _extended(Document(path.stem, data, places), path.parent, [*trail, path.resolve()])
 
 
+def _read_subgraphs(document: Document, folder: Path, trail: list[Path]) -> None:
+    """A file's content takes the place of its name, so that the resolved flowgraph needs no other file."""
+    for name, value in document.section("subgraphs").items():
+        if isinstance(value, str):
+            try:
+                inner = _read(value, folder, trail)
+            except LinkError as error:
+                raise LinkError(f"{document.place('subgraphs', name)}: subgraphs.{name}: {error}") from None
+            document.put(("subgraphs", name), inner.data, inner.places)
+            if len(document.places) > strict_yaml.MAX_VALUES:
+                raise LinkError(
+                    f"{document.place()}: its subgraphs pass the limit of {strict_yaml.MAX_VALUES:,} values."
+                )
+
+
 def _extended(document: Document, folder: Path, trail: list[Path]) -> Document:
     formats.require_readable(document.section("run").get("format", formats.VERSION), document.place("run"))
     problems, known = Problems(), (*SECTIONS, "extends")
@@ -63,6 +79,7 @@ def _extended(document: Document, folder: Path, trail: list[Path]) -> Document:
         if key not in known:
             problems.add(f"{document.place(key)}: {key} is not a section of a flowgraph. {suggest(key, known)}")
     problems.raise_if_any()
+    _read_subgraphs(document, folder, trail)
     if (name := document.data.pop("extends", None)) is None:
         return document
     try:
@@ -72,7 +89,6 @@ def _extended(document: Document, folder: Path, trail: list[Path]) -> Document:
     for section in document.data:
         paths = [(section, key) for key in document.section(section)] if section in _MERGED_BY_KEY else [(section,)]
         for path in paths:
-            inner = {at[len(path) :]: text for at, text in document.places.items() if at[: len(path)] == path}
-            base.put(path, document.get(*path), {(): document.place(*path)} | inner)
+            base.put(path, document.get(*path), document.places_within(*path))
     base.name = document.name
     return base

@@ -9,6 +9,7 @@ from torch import Tensor
 from linksim.simulator.errors import LinkError
 from linksim.simulator.node import Node
 from linksim.simulator.ports import tensors_in
+from linksim.simulator.registry import is_built_in
 
 _MOST_WAITING = 2000
 
@@ -20,6 +21,8 @@ class NanWatch:
         self._depth = 0
 
     def note(self, node: Node, outputs: object, key: tuple[object, ...]) -> None:
+        if node.block.stays_finite and is_built_in(type(node.block)):
+            return
         for tensor in tensors_in(outputs):
             if tensor.is_floating_point() or tensor.is_complex():
                 tensor = tensor.detach()

@@ -163,7 +163,10 @@ class Signal(Value):
 
     def energy(self) -> Tensor:
         """The energy of each example."""
-        return torch.view_as_real(self.samples.resolve_conj()).flatten(1).square().sum(1)
+        reals = torch.view_as_real(self.samples.resolve_conj()).flatten(1)
+        if reals.requires_grad or self.uses > 4096:  # The norm is twice as fast, but its long sums lose digits.
+            return reals.square().sum(1)
+        return reals.norm(dim=1).square()  # type: ignore[no-any-return]
 
     def scaled(self, factor: Tensor | float) -> Self:
         """The signal times a factor that the receiver knows."""
@@ -203,9 +206,14 @@ class Loss(Value):
 
 
 def look_up(table: Tensor, indices: Tensor) -> Tensor:
-    """table[indices], by the fastest route: gather uses all threads for single numbers, and index_select one."""
-    if table.dim() == 1 and indices.dim() == 2 and not table.requires_grad:
-        return table.expand(len(indices), -1).gather(1, indices.long())
+    """table[indices], by the fastest route."""
+    if table.dim() == 1 and table.is_cpu and not table.requires_grad:
+        from linksim.simulator.kernels import take
+
+        taken = table.new_empty(indices.shape)
+        flat = (each.view(-1).numpy() for each in (table, indices.int().contiguous(), taken))
+        if take(*flat):
+            return taken
     return table.index_select(0, indices.flatten().int()).view(*indices.shape, *table.shape[1:])
 
 

@@ -31,9 +31,11 @@ def random_words(count: int, device: torch.device | str) -> Tensor:
     """int64 words whose low 63 bits are random, following torch's default generator."""
     if torch.device(device).type != "cpu":
         return torch.empty(count, dtype=torch.int64, device=device).random_()
-    # On a CPU, numpy's generator is three times as fast, and drawing is the slowest step of a simple link.
-    seed = torch.empty((), dtype=torch.int64, device="cpu").random_().item()
-    return torch.from_numpy(np.random.SFC64(int(seed)).random_raw(count).view(np.int64))
+    from linksim.simulator.kernels import split_mix
+
+    words = np.empty(count, np.uint64)
+    split_mix(np.uint64(torch.empty((), dtype=torch.int64, device="cpu").random_().item()), words)
+    return torch.from_numpy(words.view(np.int64))
 
 
 def complex_normal(shape: torch.Size, variance: float, device: torch.device) -> Tensor:
@@ -41,7 +43,7 @@ def complex_normal(shape: torch.Size, variance: float, device: torch.device) -> 
     # error rates below 1e-7. Here the angle takes the low 24 bits of a word, and the radius has the other 39.
     words = random_words(shape.numel(), device)
     if device.type == "cpu":
-        from linksim.simulator.noise_kernel import box_muller
+        from linksim.simulator.kernels import box_muller
 
         noise = torch.empty(shape, dtype=torch.complex64, device=device)
         box_muller(words.numpy().view(np.uint32), np.float32(variance), noise.view(-1).numpy().view(np.float32))

@@ -79,9 +79,9 @@ def source_digest() -> str:
 
 def resolved_flowgraph(link: Link) -> dict[str, Any]:
     """The flowgraph after overrides, with the blocks' defaults written out."""
-    data = {name: plain(value) for name in LINK_SECTIONS if (value := link.flowgraph.document.get(name))}
+    data = {name: plain(value) for name in LINK_SECTIONS if (value := link.flowgraph.written.get(name))}
     for name, spec in link.flowgraph.blocks.items():
-        if isinstance(spec, dict) and not spec["type"].startswith("$"):
+        if name in data["blocks"] and not spec["type"].startswith("$"):
             fields = parameters_of(link.layout[name].block_class).model_fields
             defaults = {key: field.default for key, field in fields.items() if key not in spec}
             stated = {key: value for key, value in defaults.items() if isinstance(value, int | float | str)}

@@ -4,33 +4,30 @@ import inspect
 
 from linksim.simulator import strict_yaml
 from linksim.simulator.block import Block
-from linksim.simulator.errors import LinkError, suggest
-from linksim.simulator.registry import block_types
+from linksim.simulator.registry import all_block_types, block_type
 from linksim.simulator.signature import Port, parameters_of, ports_of
 
 
 def overview() -> str:
     """A line for each block type."""
-    types = block_types()
+    types = all_block_types()
     width = max(map(len, types))
     return "\n".join(f"{name:{width}}  {_help(types[name]).splitlines()[0]}" for name in sorted(types))
 
 
 def page(name: str) -> str:
-    types = block_types()
-    if name not in types:
-        raise LinkError(f"{name} is not a block type. {suggest(name, types)}")
-    ports, fields = ports_of(types[name]), parameters_of(types[name]).model_fields
+    block_class = block_type(name)
+    ports, fields = ports_of(block_class), parameters_of(block_class).model_fields
     defaults = {key: field.default for key, field in fields.items() if isinstance(field.default, int | float | str)}
     facts = {
         "Inputs": _ports(ports.inputs),
         "Outputs": _ports(ports.outputs),
         "Required": ", ".join(f"`{key}`" for key, field in fields.items() if field.is_required()),
         "Defaults": f"`{strict_yaml.dump(defaults).strip()}`" if defaults else "",
-        "Python": f"`{types[name].__name__}`",
+        "Python": f"`{block_class.__name__}`",
     }
     listed = " ".join(f"{title}: {text}." for title, text in facts.items() if text)
-    return f"## {name}\n\n{_help(types[name])}\n\n{listed}"
+    return f"## {name}\n\n{_help(block_class)}\n\n{listed}"
 
 
 def _help(block_class: type[Block]) -> str:

@@ -1,5 +1,6 @@
 """What a run returns."""
 
+import csv
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from linksim.simulator import formats, intervals
-from linksim.simulator.errors import LinkError, suggest
+from linksim.simulator.errors import LinkError, extra, suggest
 from linksim.simulator.link import Link
 from linksim.simulator.rows import Row, rows_from_csv
 from linksim.simulator.run_folder import recorded_files
@@ -51,6 +52,18 @@ class Results:
         """The rows of results.csv, as `pandas.DataFrame` takes them."""
         return [row.as_dict() for row in self.rows]
 
+    def to_frame(self) -> Any:
+        """The rows of results.csv as a pandas data frame. It needs the pandas extra."""
+        frame = extra("pandas", "pandas").DataFrame(self.records())
+        return frame.astype({"user": "Int64", "target_user": "Int64"})
+
+    def figures(self) -> dict[str, bytes]:
+        """Each metric's curves as PNG and PDF, by file name."""
+        from linksim.simulator.curves import curve_figures, spanning_decades
+
+        rows = self.over_seeds().rows
+        return curve_figures(rows, [], self.link.error_rates() if self.link else spanning_decades(rows))
+
     def over_seeds(self) -> "Results":
         """A study's means over its seeds, with Student intervals. One seed keeps its interval over examples."""
         groups: dict[str, list[Row]] = defaultdict(list)
@@ -63,6 +76,11 @@ class Results:
         from linksim.simulator.tables import as_text, results_table
 
         return as_text(results_table(self))
+
+    def _repr_html_(self) -> str:
+        from linksim.simulator.report import notebook_view
+
+        return notebook_view(self, self.figures())
 
 
 def _pooled(rows: list[Row]) -> Row:
@@ -84,5 +102,11 @@ def load_results(folder: str | Path) -> Results:
     path = Path(folder).expanduser()
     if not recorded_files(path) or not (path / formats.RESULTS).exists():
         raise LinkError(f"{path} holds no finished run: it needs {formats.RESOLVED} and {formats.RESULTS}.")
-    with (path / formats.RESULTS).open(encoding="utf-8-sig", newline="") as lines:
-        return Results(rows_from_csv(lines), folder=path)
+    try:
+        with (path / formats.RESULTS).open(encoding="utf-8-sig", newline="") as lines:
+            rows = rows_from_csv(lines)
+    except (KeyError, ValueError, TypeError, AttributeError, csv.Error) as error:
+        raise LinkError(f"{path / formats.RESULTS} is not as linksim wrote it ({error!r}). Run it again.") from None
+    if not rows:
+        raise LinkError(f"{path / formats.RESULTS} holds no rows. Run it again.")
+    return Results(rows, folder=path)

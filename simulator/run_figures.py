@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from linksim.simulator.block import Block
 from linksim.simulator.calibration import calibrate
 from linksim.simulator.curves import Reference, curve_figures, x_variable
-from linksim.simulator.figure_files import render
+from linksim.simulator.figure_files import literal, render
 from linksim.simulator.link import Link, blamed_on
 from linksim.simulator.node import Node, upstream
 from linksim.simulator.points import Point
@@ -37,6 +37,10 @@ def run_figures(results: Results, sweep: Sweep, points: list[Point]) -> dict[str
     swept, variants = list(sweep.link.flowgraph.evaluate.sweep), [point.variant for point in points]
     files = curve_figures(results.rows, swept, sweep.link.error_rates(), _references(sweep, variants, swept))
     drawings = [("training", functools.partial(_draw_training, results.history))] if results.history else []
+    crossed = [row for row in results.rows if row.target_user and row.point == variants[-1].point]
+    for metric in dict.fromkeys(row.metric for row in crossed):
+        own = [row for row in crossed if row.metric == metric]
+        drawings.append((f"{metric}-matrix", functools.partial(_draw_matrix, own)))
     shown = variants[-1].link
     for node in [node for node in shown.evaluated if node.block.figure_name][:_MAX_DRAWINGS]:
         drawings.append((f"{node.block.figure_name}", functools.partial(_draw_block, node)))
@@ -48,6 +52,19 @@ def run_figures(results: Results, sweep: Sweep, points: list[Point]) -> dict[str
 
 def _draw_block(node: Node, figure: Figure) -> None:
     node.block.draw(figure.add_subplot())
+
+
+def _draw_matrix(rows: list[Row], figure: Figure) -> None:
+    users, axes = max(row.user or 1 for row in rows), figure.add_subplot()
+    values = np.reshape([row.value for row in rows], (users, -1))
+    extent = 0.5, values.shape[1] + 0.5, users + 0.5, 0.5
+    figure.colorbar(axes.imshow(values, vmin=min(0, values.min()), extent=extent), label=literal(rows[0].metric))
+    for row in rows if users <= 8 else []:
+        colour = "black" if row.value > 0.6 * values.max() else "white"
+        axes.text(row.target_user or 1, row.user or 1, f"{row.value:.2f}", ha="center", va="center", color=colour)
+    point = ", ".join(f"{name} = {value}" for name, value in rows[0].point.items())
+    axes.set(xlabel="labels of user", ylabel="decisions of user", title=literal(point))
+    axes.locator_params(integer=True)
 
 
 def _draw_training(history: list[LossRecord], figure: Figure) -> None:

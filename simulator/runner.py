@@ -1,6 +1,7 @@
 """Takes one checked link through training and sweeping, and stores each slice of the work as it comes."""
 
 import functools
+import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
@@ -10,6 +11,7 @@ from torch import Tensor
 from linksim.simulator import formats
 from linksim.simulator.checked_link import CheckedLink
 from linksim.simulator.choosing import choose
+from linksim.simulator.costs import Cost
 from linksim.simulator.errors import LinkError
 from linksim.simulator.points import Counts, Point
 from linksim.simulator.pools import Pool
@@ -19,32 +21,39 @@ from linksim.simulator.results import Results
 from linksim.simulator.rows import to_csv
 from linksim.simulator.run_folder import RunFolder
 from linksim.simulator.steps import Steps, together
+from linksim.simulator.tables import count_weights
 from linksim.simulator.training import Checkpoint, LossRecord, training_steps
 from linksim.simulator.workbench import Workbench
 
 
 def run_link(
     checked: CheckedLink, out: Path | None, pool: Pool, progress: Progress, plots: bool = True, runs: int = 1
-) -> Steps[Results]:
+) -> Steps[tuple[Results, Cost]]:
     """`runs` says how many such runs share the pool."""
     link = checked.link
     if out and link.flowgraph.trained_in and out.resolve() == Path(link.flowgraph.trained_in).expanduser().resolve():
         raise LinkError(f"{out} holds the training that this run reads. Write its results to another folder.")
     for name in link.flowgraph.evaluate.sweep:
-        if ("vars", name) in link.flowgraph.document.overridden:
+        if ("vars", name) in link.flowgraph.document.overridden and not checked.run_name:
             progress.note(f"{name} sets the value for training only. evaluate.sweep.{name} sets the points.")
     with RunFolder(out, progress) if out else nullcontext() as folder:
         run = _Run(Workbench(checked, progress), folder, pool, progress, runs)
+        start = time.monotonic()
         history = (yield from run.train()) if training_steps(link) else []
+        trained = time.monotonic()
         places, chosen = list(range(len(checked.variants))), list[dict[str, object]]()
         if link.flowgraph.evaluate.choose:
             places, chosen = choose((yield from run.simulate(places, choosing=True)))
         points = yield from run.simulate(places, choosing=False)
         results = Results([row for point in points for row in point.rows()], history, link, out, chosen)
         run.bench.sweep.calibrate(points[-1].variant)  # The link that is handed back must be ready for use.
+        name, trials = checked.run_name or link.flowgraph.name, sum(point.trials for point in points)
+        cost = Cost(
+            name, count_weights(link.nodes), training_steps(link), trained - start, trials, time.monotonic() - trained
+        )
         if folder:
-            _store(results, run.bench, points, folder, pool, plots)
-    return results
+            _store(results, run.bench, points, folder, pool, cost if plots else None)
+    return results, cost
 
 
 class _Run:
@@ -104,7 +113,10 @@ def _report_points(update: Callable[[float, str], None], others: float, count: i
     update((others + done) / count, f"{count} points")
 
 
-def _store(results: Results, bench: Workbench, points: list[Point], folder: RunFolder, pool: Pool, plots: bool) -> None:
+def _store(
+    results: Results, bench: Workbench, points: list[Point], folder: RunFolder, pool: Pool, cost: Cost | None
+) -> None:
+    """Without a cost there are no figures and no report."""
     files = {formats.RESULTS: to_csv(results.records())}
     if results.history:
         files[formats.TRAINING] = to_csv([record._asdict() for record in results.history])
@@ -112,10 +124,12 @@ def _store(results: Results, bench: Workbench, points: list[Point], folder: RunF
         files[formats.CHOSEN] = to_csv(results.chosen)
     resolved = resolved_flowgraph(bench.link) | {"run": run_record(bench.link.seed, pool.device, pool.threads)}
     try:
-        from linksim.simulator import run_figures
+        from linksim.simulator import drawing, report, run_figures
 
         files |= run_figures.block_files(bench.sweep, points)
-        if plots:
-            files |= run_figures.run_figures(results, bench.sweep, points)
+        if cost:
+            files = run_figures.run_figures(results, bench.sweep, points) | files
+            parts = [report.Part("", drawing.as_svg([("", bench.link)]), {})]
+            files |= report.run_report(bench.link.flowgraph.name, results, files, resolved, parts, [cost])
     finally:  # A figure that fails must not cost the numbers.
         folder.save_results(files, resolved, trained=bool(results.history))

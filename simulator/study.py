@@ -3,6 +3,7 @@
 import copy
 import itertools
 import math
+import unicodedata
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -75,8 +76,8 @@ class Study:
     def _cases(self) -> list[str | None]:
         for name, overrides in self.document.section("cases").items():
             where = self.document.place("cases", name)
-            if not name[:1].isalnum():  # A spreadsheet would take =, + or @ for a formula.
-                raise LinkError(f"{where}: the name of a case starts with a letter or a digit, unlike {name!r}.")
+            if not name.strip() or any(unicodedata.category(letter) == "Cc" for letter in name):
+                raise LinkError(f"{where}: the name of a case is one line of text, unlike {name!r}.")
             if not isinstance(overrides, dict | None):
                 raise LinkError(f"{where}: a case is a mapping of overrides, such as {{channel.type: awgn}}.")
         return [*self.document.section("cases")] or [None]

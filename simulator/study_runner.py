@@ -11,7 +11,9 @@ import torch
 
 from linksim.simulator import formats
 from linksim.simulator.checked_link import CheckedLink, build_and_check
+from linksim.simulator.costs import Cost
 from linksim.simulator.document import plain
+from linksim.simulator.drawing import as_svg
 from linksim.simulator.errors import LinkError
 from linksim.simulator.pools import Pool
 from linksim.simulator.progress import Progress
@@ -23,6 +25,8 @@ from linksim.simulator.run_folder import RunFolder
 from linksim.simulator.runner import run_link
 from linksim.simulator.steps import Steps, finish, together
 from linksim.simulator.study import Member, Study
+
+_MAX_DRAWN = 24  # Members in the study's report. Each has a report of its own too.
 
 
 def checked_members(study: Study, device: torch.device) -> Iterator[tuple[Member, CheckedLink]]:
@@ -43,36 +47,49 @@ def run_study(study: Study, pool: Pool, out: Path | None, progress: Progress) ->
     with isolated(pool.device_here):
         if study.single:
             ((_, checked),) = checked_members(study, pool.device_here)
-            return finish(run_link(checked, out, pool, progress))
+            return finish(run_link(checked, out, pool, progress))[0]
         # A mistake in the last case must not wait for the others.
-        logarithmic = {name for _, each in checked_members(study, pool.device_here) for name in each.link.error_rates()}
+        logarithmic, drawings = set[str](), dict[str, tuple[str, str]]()
+        for member, checked in checked_members(study, pool.device_here):
+            logarithmic |= checked.link.error_rates()
+            if len(drawings) < _MAX_DRAWN:
+                drawings[checked.run_name] = title(member.labels), as_svg([("", checked.link)])
         with RunFolder(out, progress) if out else nullcontext() as folder:
-            results = _joined(study, pool, out, progress)
+            results, costs = _joined(study, pool, out, progress)
             if folder:
-                _store(results, study, folder, pool, logarithmic)
+                _store(results, study, folder, pool, logarithmic, drawings, costs)
     return results
 
 
-def _joined(study: Study, pool: Pool, out: Path | None, progress: Progress) -> Results:
+def _joined(study: Study, pool: Pool, out: Path | None, progress: Progress) -> tuple[Results, list[Cost]]:
     runs = [(member, seed) for member in study.members for seed in member.seeds]
 
-    def run(number: int, member: Member, seed: int) -> Steps[Results]:
+    def run(number: int, member: Member, seed: int) -> Steps[tuple[Results, Cost]]:
         labels = member.labels | {"seed": seed}
         progress.note(f"Run {number} of {len(runs)}: {title(labels)}")
         checked = _checked(study, member, seed, pool.device_here)
         own = out / checked.run_name if out else None
-        results = yield from run_link(checked, own, pool, progress, plots=seed == member.seeds[0], runs=len(runs))
+        results, cost = yield from run_link(checked, own, pool, progress, seed == member.seeds[0], len(runs))
         rows = [row._replace(point={name: (labels | row.point).get(name) for name in columns}) for row in results.rows]
-        return Results(rows, chosen=[labels | record for record in results.chosen])
+        return Results(rows, chosen=[labels | record for record in results.chosen]), cost._replace(run=title(labels))
 
     columns = [*study.swept, *study.members[0].labels, "seed"]
     parts = finish(together((run(number, *each) for number, each in enumerate(runs, 1)), pool.width))
-    chosen = [record for part in parts for record in part.chosen]
-    return Results([row for part in parts for row in part.rows], folder=out, chosen=chosen)
+    chosen = [record for part, _ in parts for record in part.chosen]
+    rows = [row for part, _ in parts for row in part.rows]
+    return Results(rows, folder=out, chosen=chosen), [cost for _, cost in parts]
 
 
-def _store(results: Results, study: Study, folder: RunFolder, pool: Pool, logarithmic: set[str]) -> None:
-    from linksim.simulator.curves import curve_figures
+def _store(
+    results: Results,
+    study: Study,
+    folder: RunFolder,
+    pool: Pool,
+    logarithmic: set[str],
+    drawings: dict[str, tuple[str, str]],
+    costs: list[Cost],
+) -> None:
+    from linksim.simulator import curves, report
 
     summary, seeds = results.over_seeds(), study.members[0].seeds
     files = {formats.RESULTS: to_csv(results.records()), formats.SUMMARY: to_csv(summary.records())}
@@ -80,7 +97,12 @@ def _store(results: Results, study: Study, folder: RunFolder, pool: Pool, logari
         files[formats.CHOSEN] = to_csv(results.chosen)
     resolved = plain(study.document.data) | {"seeds": seeds, "run": run_record(seeds[0], pool.device, pool.threads)}
     try:
-        files |= curve_figures(summary.rows, study.swept, logarithmic)
+        files |= curves.curve_figures(summary.rows, study.swept, logarithmic)
+        parts = []
+        for name, (heading, svg) in drawings.items():
+            paths = [path for path in sorted((folder.path / name).glob("*.png")) if path.name not in files]
+            parts.append(report.Part(heading, svg, {path.stem: path.read_bytes() for path in paths}))
+        files |= report.run_report(study.document.name, results, files, resolved, parts, costs)
     finally:
         folder.save_results(files, resolved, trained=False)
 

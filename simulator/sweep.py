@@ -9,6 +9,7 @@ import torch
 from linksim.simulator.block import Medium
 from linksim.simulator.calibration import calibrate
 from linksim.simulator.link import Link
+from linksim.simulator.memory import keep_freed_memory
 from linksim.simulator.node import Node, Values, downstream, upstream
 from linksim.simulator.points import Point
 from linksim.simulator.variants import Variant
@@ -31,9 +32,7 @@ class Sweep:
     @torch.no_grad()
     def advance(self, points: list[Point], seconds: float, report: Callable[[], None]) -> None:
         """Run batches until every point has stopped, or for about this long."""
-        # Freeing one large block raises glibc's threshold for handing memory back to the system. Without that,
-        # every batch faults its pages in anew, which takes a quarter of a simple link's time.
-        torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
+        keep_freed_memory()
         for point in points:
             self.calibrate(point.variant)
         deadline = time.monotonic() + seconds

@@ -1,12 +1,13 @@
-"""What the terminal shows: the closing table of a run, and the expanded graph."""
+"""The tables of a run and of its graph, for the terminal and for LaTeX."""
 
+import re
 import statistics
 from collections import defaultdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+import rich.table
 from rich import box
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from linksim.simulator import formats
@@ -20,21 +21,58 @@ if TYPE_CHECKING:
     from linksim.simulator.results import Results
 
 
+_IN_LATEX = str.maketrans(
+    {letter: f"\\{letter}" for letter in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+)
+
+
+class Table(NamedTuple):
+    header: list[str]
+    lines: list[list[str]]
+
+
 def as_text(table: Table) -> str:
     """The table at its natural width, so that no number is ever cut short."""
+    shown = rich.table.Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
+    for title in table.header:
+        shown.add_column(Text(title))
+    for line in table.lines:
+        shown.add_row(*map(Text, line))
     console = Console(width=10_000, color_system=None, force_jupyter=False)
     with console.capture() as capture:
-        console.print(table)
+        console.print(shown)
     return "\n".join(line.rstrip() for line in capture.get().splitlines() if line.strip())
 
 
-def _table(header: list[str], lines: list[list[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
-    for title in header:
-        table.add_column(Text(title))
-    for line in lines:
-        table.add_row(*map(Text, line))
-    return table
+def as_latex(table: Table) -> str:
+    """A tabular for the booktabs package."""
+    header, *lines = (" & ".join(map(_latex_cell, line)) + r" \\" for line in (table.header, *table.lines))
+    start = rf"\begin{{tabular}}{{{'l' * len(table.header)}}}"
+    return "\n".join([start, r"\toprule", header, r"\midrule", *lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _latex_cell(text: str) -> str:
+    escaped = text.translate(_IN_LATEX)
+    if not re.fullmatch(r"[-+\d.e\[\], ]+", text):
+        return escaped
+    return re.sub(r"-?[\d.]+(e[-+]\d+)?", lambda number: f"${_with_exponent(number[0])}$", escaped)
+
+
+def _with_exponent(number: str) -> str:
+    digits, _, exponent = number.partition("e")
+    return rf"{digits} \cdot 10^{{{int(exponent)}}}" if exponent else digits
+
+
+def chosen_table(results: "Results") -> Table | None:
+    chosen = [record for record in results.chosen if record[formats.IS_CHOSEN]]
+    header = list(dict.fromkeys(name for record in chosen for name in record if name != formats.IS_CHOSEN))
+    cells = [[record.get(name) for name in header] for record in chosen]
+    lines = [
+        ["" if cell is None else f"{cell:.4g}" if type(cell) is float else str(cell) for cell in each] for each in cells
+    ]
+    return Table(header, lines) if chosen else None
 
 
 def results_table(results: "Results") -> Table:
@@ -52,7 +90,7 @@ def results_table(results: "Results") -> Table:
         [*key, *(_cell(line.get(name, [])) for name in metrics), f"{next(iter(line.values()))[0].trials:,}"]
         for key, line in cells.items()
     ]
-    return _table([*rows[0].point, *(["user"] if has_users else []), *metrics, "trials"], lines)
+    return Table([*rows[0].point, *(["user"] if has_users else []), *metrics, "trials"], lines)
 
 
 def _cell(rows: list[Row]) -> str:
@@ -85,7 +123,7 @@ def graph_text(link: Link) -> str:
             f"{port.name}: {port.kind} " + _joined([describe(link.sample[each.key][index]) for each in copies])
             for index, port in enumerate(declaration.ports.outputs)
         ]
-        weights = _weights(copies)
+        weights = count_weights(copies)
         lines.append(
             [
                 name + (f" x{len(copies)}" if len(copies) > 1 else ""),
@@ -99,8 +137,8 @@ def graph_text(link: Link) -> str:
     uses = link.sample[formats.CHANNEL_USES, 0][0].values[0]
     points = len(link.flowgraph.points)
     return (
-        as_text(_table(["block", "type", "inputs", "outputs", "weights", "parameters"], lines))
-        + f"\n\n{uses} channel uses per example, {_weights(link.nodes):,} weights, {points} sweep points"
+        as_text(Table(["block", "type", "inputs", "outputs", "weights", "parameters"], lines))
+        + f"\n\n{uses} channel uses per example, {count_weights(link.nodes):,} weights, {points} sweep points"
     )
 
 
@@ -119,5 +157,5 @@ def _joined(per_copy: list[str]) -> str:
     return per_copy[0] if len(set(per_copy)) == 1 else " | ".join(per_copy)
 
 
-def _weights(nodes: list[Node]) -> int:
+def count_weights(nodes: list[Node]) -> int:
     return sum(parameter.numel() for node in nodes for parameter in node.block.parameters())

@@ -103,9 +103,10 @@ class _MeanCounter(Counter):
         if self.examples:
             self.sums[start : start + len(values)] += values
         else:
-            self.sums[0] += values.sum(0)
-            self.sums[1] += values.square().sum(0)
-            self.sums[2] = self.sums[2].maximum(values.amax(0))
+            total, squares, peak = self.sums
+            total += values.sum(0)
+            squares += values.square().sum(0)
+            peak.clamp_min_(values.amax(0))
 
     @property
     def passes(self) -> int:

@@ -16,6 +16,7 @@ from linksim.simulator.errors import LinkError
 from linksim.simulator.gradient_check import trainable
 from linksim.simulator.layout import declare
 from linksim.simulator.link import Link
+from linksim.simulator.memory import keep_freed_memory
 from linksim.simulator.node import Node, Values, downstream
 from linksim.simulator.optimizers import make_optimizers, optimizer_state, restore_optimizer
 from linksim.simulator.ports import Batch
@@ -75,10 +76,11 @@ class Trainer:
 
     def advance(self, seconds: float, report: Callable[[float, str], None]) -> Checkpoint:
         """Train to the end, or for about this long."""
+        keep_freed_memory()
         deadline, every = time.monotonic() + seconds, math.ceil(self.steps / _RECORDS)
         with self._training():
             while self.step < self.steps:
-                self._take_step()
+                self.take_step()
                 if self.step % every == 0 or self.step == self.steps:
                     report(self.step / self.steps, self.log.record(self.step))
                 if time.monotonic() > deadline:
@@ -97,7 +99,7 @@ class Trainer:
                 node.block = block
             self.link.set_training(False)
 
-    def _take_step(self) -> None:
+    def take_step(self) -> None:
         link, step, draws = self.link, self.step, self.settings.draws
         batch = Batch(self.settings.batch, "train", step * self.settings.batch)
         values = link.execute(self.once, batch, {}, "train", step, fit=True)
@@ -140,7 +142,7 @@ class Trainer:
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         with self._training():
-            self._take_step()  # Blocks make their private optimisers at the first step.
+            self.take_step()  # Blocks make their private optimisers at the first step.
         self.link.load_state(checkpoint.tensors)
         for prefix, optimizer in self._all_optimizers().items():
             own = {

@@ -47,7 +47,7 @@ def _file_of(name: str) -> Path | None:
         origin = getattr(sys.modules[name], "__file__", None)
     else:  # Imported inside a function. Looking for a dotted name would run its package.
         origin = spec.origin if "." not in name and (spec := importlib.util.find_spec(name)) else None
-    return Path(origin) if origin and origin.endswith(".py") and Path(origin).is_file() else None
+    return Path(origin) if origin and Path(origin).suffix == ".py" and Path(origin).is_file() else None
 
 
 def _imported_by(name: str, path: Path) -> list[str]:

@@ -4,15 +4,16 @@ import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from linksim.simulator.document import Document
 from linksim.simulator.errors import LinkError, Problems, suggest
+from linksim.simulator.flowgraph import Flowgraph
 from linksim.simulator.registry import block_types
 from linksim.simulator.signature import Port, Ports, ports_of
+from linksim.simulator.subgraphs import PortList
 
 
-@dataclass(frozen=True)
-class Wire:
+class Wire(NamedTuple):
     producer: str
     output: int
     place: str
@@ -29,8 +30,16 @@ class _End:
     place: str
 
 
-def parse_wires(document: Document, ports: Mapping[str, Ports]) -> dict[str, list[Wire]]:
+def parse_wires(flowgraph: Flowgraph, ports: Mapping[str, Ports]) -> dict[str, list[Wire]]:
     """For each block, the wire into each of its inputs."""
+    document, uses = flowgraph.document, flowgraph.subgraph_uses
+    names = {
+        name: PortList(inputs=[port.name for port in each.inputs], outputs=[port.name for port in each.outputs])
+        for name, each in ports.items()
+    }
+    # Within a hierarchical block, each of its ports is a pad: a block that hands its input on.
+    pads = {f"{name}_{port}": name for name, each in uses.items() for port in each.inputs + each.outputs}
+    names |= uses | dict.fromkeys(pads, PortList(inputs=["in"], outputs=["out"]))
     removed = {name for name, spec in document.section("blocks").items() if spec is None}
     problems = Problems()
     feeds: dict[tuple[str, int], _End] = {}
@@ -40,10 +49,12 @@ def parse_wires(document: Document, ports: Mapping[str, Ports]) -> dict[str, lis
             raise LinkError(f"{document.place(section)}: {section} takes a list of lines such as `- a -> b -> c`.")
         for number, line in enumerate(lines):
             with problems.noting():
-                stages = _stages(line, ports, removed, document.place(section, number))
+                stages = _stages(line, names, removed, document.place(section, number))
                 for producers, consumers in itertools.pairwise(stages):
                     for consumer in filter(None, consumers):
-                        _connect(producers, consumer, ports, feeds, replace=section == "rewire")
+                        _connect(producers, consumer, names, feeds, replace=section == "rewire")
+    problems.raise_if_any()
+    feeds = {key: _behind_pads(end, feeds, uses, pads) for key, end in feeds.items() if key[0] in ports}
     for (name, index), producer in feeds.items():
         with problems.noting():
             _check_kinds(producer, name, index, ports)
@@ -62,7 +73,27 @@ def parse_wires(document: Document, ports: Mapping[str, Ports]) -> dict[str, lis
     return wires
 
 
-def _stages(line: object, ports: Mapping[str, Ports], removed: set[str], place: str) -> list[list[_End | None]]:
+def _behind_pads(
+    end: _End, feeds: Mapping[tuple[str, int], _End], uses: Mapping[str, PortList], pads: Mapping[str, str]
+) -> _End:
+    """The block that really gives what comes out of a hierarchical block, or goes into one."""
+    for _ in range(len(feeds) + 1):
+        if end.block in uses:
+            if not uses[end.block].outputs:
+                raise LinkError(f"{end.place}: {end.block} has no outputs.")
+            owner, port = end.block, uses[end.block].outputs[end.output]
+        elif end.block in pads:
+            owner, port = pads[end.block], end.block.removeprefix(f"{pads[end.block]}_")
+        else:
+            return end
+        key = (owner, uses[owner].inputs.index(port)) if port in uses[owner].inputs else (f"{owner}_{port}", 0)
+        if key not in feeds:
+            raise LinkError(f"{end.place}: nothing is wired to {owner}.{port}. Add a line to connect.")
+        end = feeds[key]
+    raise LinkError(f"{end.place}: the wires form a cycle through {end.block}. Remove one.")
+
+
+def _stages(line: object, ports: Mapping[str, PortList], removed: set[str], place: str) -> list[list[_End | None]]:
     """A block that was set to null leaves a gap: its wires go with it."""
     if not isinstance(line, str) or "->" not in line:
         raise LinkError(f"{place}: {line!r} is not a connection. Write a -> b, or a, b -> c.")
@@ -79,15 +110,15 @@ def _stages(line: object, ports: Mapping[str, Ports], removed: set[str], place: 
     ]
 
 
-def _end(text: str, ports: Mapping[str, Ports], place: str, receives: bool, sends: bool) -> _End:
+def _end(text: str, ports: Mapping[str, PortList], place: str, receives: bool, sends: bool) -> _End:
     if not (match := re.fullmatch(r"(\w+)(?:\.(\w+))?", text)):
         found = repr(text) if text else "nothing"
         raise LinkError(f"{place}: expected block or block.port beside each arrow and comma, found {found}.")
     block, port = match.groups()
     if block not in ports:
         raise LinkError(f"{place}: {block} is not in blocks. {suggest(block, ports)}")
-    inputs = [each.name for each in ports[block].inputs] if receives else []
-    outputs = [each.name for each in ports[block].outputs] if sends else []
+    inputs = ports[block].inputs if receives else []
+    outputs = ports[block].outputs if sends else []
     if port is not None and port not in inputs + outputs:
         role = "port" if receives and sends else "input" if receives else "output"
         raise LinkError(f"{place}: {block} has no {role} {port}. {suggest(port, inputs + outputs)}")
@@ -99,18 +130,18 @@ def _end(text: str, ports: Mapping[str, Ports], place: str, receives: bool, send
 def _connect(
     producers: list[_End | None],
     consumer: _End,
-    ports: Mapping[str, Ports],
+    ports: Mapping[str, PortList],
     feeds: dict[tuple[str, int], _End],
     replace: bool,
 ) -> None:
     name, inputs = consumer.block, ports[consumer.block].inputs
     if consumer.input + len(producers) > len(inputs):
-        names = ", ".join(port.name for port in inputs) or "none"
+        names = ", ".join(inputs) or "none"
         raise LinkError(f"{consumer.place}: too many wires lead into {consumer.text}. Its inputs are: {names}.")
     for index, producer in enumerate(producers, consumer.input):
         if producer and (earlier := feeds.get((name, index))) and not replace:
             raise LinkError(
-                f"{consumer.place}: {name}.{inputs[index].name} already has a wire from {earlier.text} "
+                f"{consumer.place}: {name}.{inputs[index]} already has a wire from {earlier.text} "
                 f"({earlier.place}). An input takes one wire; fill several inputs with a, b -> {name}."
             )
         if producer:

@@ -116,7 +116,7 @@ def test_files_as_people_save_them_give_the_same_rows(content):
         ("trials: 50", "trails: 50", 14, "Did you mean trials?"),
         ("trials: 50", "metric: mod", 14, "Choose from: ser."),
         ("  ser: ", "  tx_power: ", 8, "always measured"),
-        ("# Débit", "extends: link.yaml\n#", 1, "extends itself"),
+        ("# Débit", "extends: link.yaml\n#", 1, "includes itself"),
     ],
 )
 def test_a_mistake_gives_its_line_and_remedy(old, new, line, words):

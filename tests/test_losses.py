@@ -43,7 +43,8 @@ def test_club_equals_the_double_sum_of_eq_10():
     pairs = list(itertools.permutations(range(users), 2))
     inputs = torch.stack([torch.cat([features[i], torch.eye(classes)[labels[i].values]], 1) for i, _ in pairs])
     expected = 0
-    for (i, j), mean, log_variance in zip(pairs, *club.predict(inputs), strict=True):
+    means, raw = ((inputs @ club.first).relu() @ club.second + club.bias).chunk(2, 2)
+    for (i, j), mean, log_variance in zip(pairs, means, 3 * (raw / 3).tanh(), strict=True):
         for w in range(classes):
             members = (labels[i].values == w).nonzero()[:, 0].tolist()
             if (count := len(members)) < 2:

@@ -28,7 +28,7 @@ def test_what_a_run_writes():
     results = linksim.run(WSDC, BRIEF | {"evaluate.sweep.snr_db": [0, 10]}, out="out", seed=3)
     figures = {
         f"{name}.{kind}"
-        for name in ("accuracy", "ser", "perplexity", "constellation", "training")
+        for name in ("accuracy", "ser", "perplexity", "constellation", "training", "vq-codewords")
         for kind in ("png", "pdf")
     }
     assert {path.name for path in Path("out").iterdir()} == figures | {
@@ -37,6 +37,8 @@ def test_what_a_run_writes():
         "resolved.yaml",
         "weights.safetensors",
         "counts.safetensors",
+        "report.html",
+        "results.tex",
         ".lock",
     }
     header, *lines = csv.reader(Path("out/results.csv").read_text().splitlines())

@@ -81,7 +81,7 @@ def test_a_mistake_in_the_last_case_is_found_before_any_training(monkeypatch):
         ("cases.a={oder: 8}", "Did you mean order?"),
         ("cases.a={symbols: 4, source.symbols: 8}", "nothing reads $symbols"),
         ("cases.a=3", "a case is a mapping"),
-        ("cases={=cmd: {}}", "starts with a letter or a digit"),
+        (r'cases={"a\nb": {}}', "one line of text"),
         ("grid.snr_db=[1, 2]", "both grid and evaluate.sweep"),
         ("grid.symbols={from: 1, to: 9000, step: 1}", "limit is 10,000"),
         ("seeds=3", "takes a list"),

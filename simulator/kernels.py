@@ -1,6 +1,7 @@
-"""Gaussian noise for the CPU, in one pass of vector instructions: six times the rate of torch's own steps."""
+"""The steps of a simple link that torch does slowly on a CPU: random words, noise, slicing and look-ups."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,40 @@ _LOG = fitted(lambda x: np.log1p(x) / x, 8, math.sqrt(0.5) - 1, math.sqrt(2) - 1
 _SINE = fitted(lambda square: np.sin(np.sqrt(square)) / np.sqrt(square), 3, 0, math.pi**2 / 16)
 _COSINE = fitted(lambda square: np.cos(np.sqrt(square)), 4, 0, math.pi**2 / 16)
 _ROOT_HALF = np.float32(math.sqrt(0.5)).view(np.int32)
+
+
+@kernel
+def split_mix(seed: np.uint64, words: NDArray[np.uint64]) -> None:
+    """SplitMix64 (Steele, Lea and Flood). No word depends on the last, so a vector instruction makes several."""
+    for place in range(len(words)):
+        word = seed + np.uint64(place + 1) * np.uint64(0x9E3779B97F4A7C15)
+        word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        words[place] = word ^ (word >> np.uint64(31))
+
+
+@kernel
+def take(table: NDArray[Any], indices: NDArray[np.int32], taken: NDArray[Any]) -> bool:
+    """Returns whether all indices were within the table."""
+    last, highest = np.uint32(len(table) - 1), np.uint32(0)
+    for place in range(len(indices)):
+        highest = max(highest, np.uint32(indices[place]))
+    if highest <= last:
+        for place in range(len(indices)):
+            taken[place] = table[np.uint32(indices[place])]
+    return bool(highest <= last)
+
+
+@kernel
+def grid_cells(
+    pairs: NDArray[np.float32], scale: np.float32, columns: int, rows: int, cells: NDArray[np.int32]
+) -> None:
+    """The cell, column by column, of each point in a centred grid whose outer cells have no end."""
+    wide, high = np.float32(columns // 2), np.float32(rows // 2)
+    for place in range(len(cells)):
+        column = min(max(np.floor(pairs[2 * place] * scale), -wide), wide - np.float32(1)) + wide
+        row = min(max(np.floor(pairs[2 * place + 1] * scale), -high), high - np.float32(1)) + high
+        cells[place] = np.int32(column * np.float32(rows) + row)
 
 
 @inlined
