@@ -8,7 +8,8 @@ import torch
 from timing import DEVICE, seconds
 
 from linksim import Batch, Link, blocks
-from linksim.simulator.checked_link import CheckedLink, build_and_check, choose_device
+from linksim.simulator.checked_link import CheckedLink, build_and_check
+from linksim.simulator.devices import choose_device
 from linksim.simulator.loading import load_document
 from linksim.simulator.points import Point
 from linksim.simulator.study import Study

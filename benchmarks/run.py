@@ -12,7 +12,7 @@ import click
 import torch
 from timing import DEVICE
 
-PARTS = ["uncoded", "soft_bits", "ldpc", "cifar_sweep", "engine", "club", "commands"]
+PARTS = ["uncoded", "soft_bits", "ldpc", "other_links", "cifar_sweep", "engine", "club", "commands"]
 
 
 @click.command(help=__doc__)

@@ -13,7 +13,8 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from linksim import Batch, Link
-from linksim.simulator.checked_link import build_and_check, choose_device
+from linksim.simulator.checked_link import build_and_check
+from linksim.simulator.devices import choose_device
 from linksim.simulator.loading import load_document
 from linksim.simulator.study import Study
 from linksim.simulator.training import Trainer

@@ -1,16 +1,19 @@
 """The feature extractors inside encoders and classifiers."""
 
+from contextlib import AbstractContextManager, nullcontext
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 
 
-def mixed_precision(network: nn.Module, device: torch.device) -> torch.autocast:
+def mixed_precision(network: nn.Module, device: torch.device) -> AbstractContextManager[object]:
     """Convolutions train in bfloat16 where the processor has it. Evaluation is always in single precision."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=network.training and native)
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16) if network.training and native else nullcontext()
 
 
 class Perceptron(nn.Sequential):
@@ -49,12 +52,16 @@ class StagedConv(nn.Module):
         self.whitening = nn.Buffer(torch.eye(patch).repeat(2, 1).view(2 * patch, channels, 2, 2))
         self.offset = nn.Buffer(torch.zeros(2 * patch))
         self.whitened = nn.Buffer(torch.tensor(False))
-        self._seen_whitened = False
+        self._starting = True
         layers: list[nn.Module] = [nn.GELU()]
         for inputs, outputs in zip([2 * patch, *widths], widths, strict=False):
             layers += [_convolution(inputs, outputs), nn.MaxPool2d(2), _Normalisation(outputs), nn.GELU()]
             layers += [_convolution(outputs, outputs), _Normalisation(outputs), nn.GELU()]
         self.stages = nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def train(self, mode: bool = True) -> Self:
+        self._starting = mode
+        return super().train(mode)
 
     @torch.no_grad()
     def whiten(self, images: Tensor) -> None:
@@ -68,9 +75,9 @@ class StagedConv(nn.Module):
         self.whitened.fill_(True)
 
     def forward(self, images: Tensor) -> Tensor:
-        if self.training and not self._seen_whitened and not self.whitened:
+        if self._starting and not self.whitened:
             self.whiten(images)
-        self._seen_whitened = self.training  # Asking the buffer at every step would make a GPU wait.
+        self._starting = False  # Asking the buffer at every step would make a GPU wait.
         images = images.contiguous(memory_format=torch.channels_last)
         maps: Tensor = nn.functional.conv2d(images, self.whitening, self.offset)
         with mixed_precision(self, images.device):

@@ -13,7 +13,7 @@ from linksim.simulator.errors import LinkError
 from linksim.simulator.ports import Features, Label, Loss
 
 _LOG_VARIANCE_BOUND = 3.0  # The estimate divides by the critic's variance, and would overflow without one.
-_AT_ONCE = {"cpu": 2**17, "cuda": 2**28}
+_ON_A_CPU = 2**17  # Values of a group of pairs.
 
 
 class CLUB(Block, type="club"):
@@ -64,7 +64,10 @@ class CLUB(Block, type="club"):
         """On a CPU, a few pairs at a time, whose values stay in the cache."""
         latents = torch.stack([each.flatten(1) for each in features])
         classes = nn.functional.one_hot(torch.stack([each.values for each in labels]), self.classes).to(latents.dtype)
-        inputs, count = torch.cat([latents, classes], 2), max(1, _AT_ONCE[latents.device.type] // latents[0].numel())
+        inputs, count = (
+            torch.cat([latents, classes], 2),
+            max(1, (_ON_A_CPU if latents.is_cpu else 2**28) // latents[0].numel()),
+        )
         stacks = self.given, self.target, self.first, self.second, self.bias
         for given, target, *critics in zip(*(torch.split(each, count) for each in stacks), strict=True):
             mean, log_precision = _predict(inputs.index_select(0, given), *critics)

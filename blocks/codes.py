@@ -8,6 +8,7 @@ import torch
 from pydantic import AfterValidator
 from torch import Tensor
 
+from linksim.blocks.sizes import limit_values
 from linksim.blocks.soft_demodulation import decided
 from linksim.simulator.block import Block
 from linksim.simulator.errors import LinkError
@@ -88,6 +89,7 @@ class Code(Block):
         frames, self.length = bits.values.shape
         k, n = self.sizes(self.length)
         self.check(k, n)
+        limit_values(self.length_after(self.length))
         padded = torch.nn.functional.pad(bits.values, (0, -self.length % k))
         coded = self.encode(padded.reshape(-1, k), n).reshape(frames, -1).int()
         uniform = bits.uniform and not self.length % k and self.stays_uniform(k)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from linksim.simulator.devices import has_kernels
 from linksim.simulator.errors import LinkError
 from linksim.simulator.ports import look_up
 
@@ -27,7 +28,9 @@ class Constellation(nn.Module):
     def nearest(self, samples: Tensor) -> Tensor:
         """The label of the point nearest to each sample."""
         points = self.coordinates.detach()
-        return nn.functional.linear(torch.view_as_real(samples), points, points.square().sum(1) / -2).argmax(-1)
+        parts = torch.split(torch.view_as_real(samples).reshape(-1, 2), 2**22 // self.order)
+        offsets = points.square().sum(1) / -2
+        return torch.cat([nn.functional.linear(part, points, offsets).argmax(1) for part in parts]).view(samples.shape)
 
 
 def gray_code(count: int) -> Tensor:
@@ -58,7 +61,7 @@ class QAMGrid(Constellation):
     def nearest(self, samples: Tensor) -> Tensor:
         columns, rows = self.labels.shape
         pairs = torch.view_as_real(samples.detach()).float().contiguous()
-        if pairs.is_cpu:
+        if has_kernels(pairs.device):
             from linksim.simulator.kernels import grid_cells
 
             cells = self.labels.new_empty(samples.shape)

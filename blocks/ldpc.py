@@ -9,6 +9,7 @@ from torch import Tensor
 from linksim.blocks import sionna_adapter
 from linksim.blocks.codes import SIZES_HELP, Code, CodeRate
 from linksim.blocks.sizes import Length
+from linksim.simulator.devices import has_kernels
 from linksim.simulator.errors import LinkError
 
 
@@ -51,14 +52,14 @@ class LDPC(Code, type="ldpc"):
         from linksim.blocks.ldpc_graph import graph_of
 
         graph = graph_of(bits.shape[1], n)  # It also refuses a code that cannot be decoded.
-        if bits.device.type == "cpu":
+        if has_kernels(bits.device):
             return graph.encode(bits)
         coded: Tensor = sionna_adapter.ldpc_encoder(bits.shape[1], n, bits.device)(bits.float())
         return coded
 
     def decode(self, ratios: Tensor, k: int) -> Tensor:
         n, schedule = ratios.shape[1], "flooding" if ratios.requires_grad else self.schedule
-        if ratios.device.type == "cpu" and schedule == "layered":
+        if has_kernels(ratios.device) and schedule == "layered":
             from linksim.blocks.ldpc_graph import graph_of
 
             return graph_of(k, n).decode(ratios, self.iterations)

@@ -5,30 +5,12 @@ two unbroken runs of memory, and every step is a long loop of vector instruction
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from linksim.blocks.box_plus import Integers, Reals, box_plus
 from linksim.simulator.compiled import inlined, kernel
-
-Integers = NDArray[np.int32]
-Reals = NDArray[np.float32]
 
 LANES = 16
 _LIMIT = np.float32(20)  # Of a message, as in Sionna.
-
-
-@inlined
-def _correction(distance: np.float32) -> np.float32:
-    """log(1 + exp(-distance)) within 0.02, with the right value and slope at 0."""
-    rest = max(np.float32(0.91244) - np.float32(0.16455) * distance, np.float32(0))
-    return (rest * rest) * (rest * rest)
-
-
-@inlined
-def _box_plus(first: Reals, second: Reals, result: Reals) -> None:
-    """The log P(0) / P(1) of the sum of two bits."""
-    for place in range(len(result)):
-        plus, minus = abs(first[place] + second[place]), abs(first[place] - second[place])
-        result[place] = np.float32(0.5) * (plus - minus) + _correction(plus) - _correction(minus)
 
 
 @inlined
@@ -60,13 +42,13 @@ def _update_layer(beliefs: Reals, messages: Reals, edges: Integers, kept: Reals,
         _take_out(belief[shift:], messages[edge], kept, incoming[edge, : length - shift])
         _take_out(belief, messages[edge, length - shift :], kept, incoming[edge, length - shift :])
     for edge in range(1, degree - 1):
-        _box_plus(ahead[edge - 1] if edge > 1 else incoming[0], incoming[edge], ahead[edge])
+        box_plus(ahead[edge - 1] if edge > 1 else incoming[0], incoming[edge], ahead[edge])
     after = incoming[degree - 1]
     for edge in range(degree - 1, -1, -1):
         result = after if edge == 0 else ahead[edge - 1] if edge > 1 else incoming[0]
         if 0 < edge < degree - 1:
-            _box_plus(result, after, outgoing)
-            _box_plus(after, incoming[edge], behind[edge % 2])
+            box_plus(result, after, outgoing)
+            box_plus(after, incoming[edge], behind[edge % 2])
             result, after = outgoing, behind[edge % 2]
         belief, cut = beliefs[edges[edge, 0]], length - edges[edge, 1] * LANES
         _put_in(incoming[edge], result, messages[edge], belief[length - cut :])

@@ -9,7 +9,7 @@ from scipy import sparse
 from torch import Tensor
 
 from linksim.blocks import ldpc_decoder, sionna_adapter
-from linksim.blocks.ldpc_decoder import Integers
+from linksim.blocks.box_plus import Integers, Reals
 from linksim.simulator.compiled import kernel, on_all_threads
 from linksim.simulator.errors import LinkError
 
@@ -69,7 +69,7 @@ graph_of = functools.lru_cache(256)(TannerGraph)
 
 def _layers(
     matrix: sparse.csr_array, z: int, k: int, filled: int, n: int
-) -> tuple[Integers, Integers, ldpc_decoder.Reals, Integers]:
+) -> tuple[Integers, Integers, Reals, Integers]:
     """The circulants that the decoder needs: no layer of unsent parity bits, and no column of filler bits."""
     count = max(4, -((k - n - 2 * z) // z))
     end = -(-k // z) * z

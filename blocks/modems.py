@@ -10,6 +10,7 @@ from torch import Tensor
 
 from linksim.blocks.constellations import Constellation, GivenPoints, LearnedPoints, PSKRing, QAMGrid
 from linksim.blocks.power_control import PowerControl
+from linksim.blocks.sizes import limit_values
 from linksim.simulator.block import Block
 from linksim.simulator.errors import LinkError
 from linksim.simulator.node import Node
@@ -151,6 +152,7 @@ class Demodulator(Block, type="demodulator"):
 
     def _probabilities(self, signal: Signal, gain: Tensor | float) -> Tensor:
         constellation, device = self.of.constellation, signal.samples.device
+        limit_values(signal.uses * constellation.order)
         strength = torch.as_tensor(abs_squared(gain), device=device)
         variance = torch.as_tensor(signal.noise_variance, device=device)
         # A true posterior saturates at high SNR, and the encoder would get no gradient. So where it only

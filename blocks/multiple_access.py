@@ -18,6 +18,10 @@ def require_equal_uses(signals: list[Signal]) -> None:
         raise LinkError(f"all users must send equally many symbols, not {sorted(uses)}.")
 
 
+def summed(signals: list[Signal]) -> Tensor:
+    return torch.stack([each.samples for each in signals]).sum(0)
+
+
 class Superposition(Transmitter, type="superposition"):
     __doc__ = f"""Sends the sum of sqrt(share) * signal over the users, scaled so that correlated users keep the budget.
 
@@ -55,7 +59,7 @@ class Superposition(Transmitter, type="superposition"):
 
     def forward(self, signals: list[Signal]) -> list[Signal]:
         parts = self._parts(signals)
-        total = self.at_budget(Signal(torch.stack([part.samples for part in parts]).sum(0)))
+        total = self.at_budget(Signal(summed(parts)))
         alone = signals[0].payload_bits if len(signals) == 1 else None
         return [
             Signal(
@@ -69,9 +73,7 @@ class Superposition(Transmitter, type="superposition"):
         ]
 
     def calibrate(self, batches: Sequence[Sequence[Any]]) -> None:
-        self.control.calibrate(
-            torch.stack([part.samples for part in self._parts(signals)]).sum(0) for (signals,) in batches
-        )
+        self.control.calibrate(summed(self._parts(signals)) for (signals,) in batches)
 
     def summary(self) -> str:
         return "shares " + ", ".join(f"{share:.3g}" for share in self.shares.tolist())

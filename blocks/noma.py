@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from linksim.blocks.modems import Modulator
-from linksim.blocks.multiple_access import Superposition, require_equal_uses
+from linksim.blocks.multiple_access import Superposition, require_equal_uses, summed
 from linksim.simulator.block import SNR, Block, Channel, Decibels
 from linksim.simulator.errors import LinkError
 from linksim.simulator.node import Node
@@ -40,7 +40,7 @@ class Uplink(Channel, type="uplink"):
     def forward(self, signals: list[Signal]) -> list[Signal]:
         gains = self.gains_db or [0.0] * len(signals)
         parts = [each.scaled(10 ** (gain / 20)) for each, gain in zip(signals, gains, strict=True)]
-        total = Signal(torch.stack([part.samples for part in parts]).sum(0), power=sum(part.power for part in parts))
+        total = Signal(summed(parts), power=sum(part.power for part in parts))
         total = total.with_noise(self.noise_variance(total))
         return [
             dataclasses.replace(

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from linksim.blocks.modems import modulator_after
-from linksim.blocks.sizes import Alphabet, Positive, limit_weights
+from linksim.blocks.sizes import Alphabet, Positive, limit_values, limit_weights
 from linksim.simulator.block import Block, Showing
 from linksim.simulator.errors import LinkError
 from linksim.simulator.node import Node
@@ -61,6 +61,7 @@ class VectorQuantizer(Block, type="vector_quantizer"):
         self.shape = features.shape[1:]
         self.spread = math.sqrt(self.shape[-1])  # Of a product of two random vectors.
         limit_weights(self.size * self.shape[-1])
+        limit_values(self.shape[:-1].numel() * self.size)
         start = torch.randn(self.size, self.shape[-1]) / 10
         if self._points is not None:
             start += self._points @ torch.randn(2, self.shape[-1]) / 2

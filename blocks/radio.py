@@ -87,7 +87,6 @@ class SigMFSource(Medium, type="sigmf_source"):
     def __init__(self, path: str, sent: str) -> None:
         super().__init__()
         heard, self.sent = _read(path), torch.from_numpy(_read(sent))
-        self.digest = hashlib.sha256(heard.tobytes() + self.sent.numpy().tobytes()).hexdigest()
         self.delay = _delay(heard, self.sent.numpy(), path)
         aligned, reference = heard[self.delay :][: len(self.sent)], self.sent.numpy().astype(np.complex128)
         self.gain = complex(np.vdot(reference, aligned) / np.vdot(reference, reference))
@@ -115,9 +114,6 @@ class SigMFSource(Medium, type="sigmf_source"):
 
     def summary(self) -> str:
         return f"starts at sample {self.delay}, gain {self.gain:.3g}, noise variance {self.variance:.3g}"
-
-    def identity(self) -> str:
-        return self.digest
 
 
 def _read(name: str) -> Samples:

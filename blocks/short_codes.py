@@ -1,16 +1,25 @@
 """Polar, convolutional and repetition codes."""
 
+import functools
+import itertools
 import math
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Annotated, Literal
 
+import numpy as np
+import torch
+from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 
 from linksim.blocks import sionna_adapter
 from linksim.blocks.codes import SIZES_HELP, Code, CodeRate
 from linksim.blocks.sizes import Length
+from linksim.simulator.devices import has_kernels
 from linksim.simulator.errors import LinkError
+
+_POLAR_LIMIT = 30.0  # Of an LLR, as in Sionna.
 
 
 class Polar(Code, type="polar"):
@@ -50,9 +59,25 @@ class Polar(Code, type="polar"):
         return coded
 
     def decode(self, ratios: Tensor, k: int) -> Tensor:
-        decoder = sionna_adapter.polar_decoder(k, ratios.shape[1], self.list_size, ratios.device)
+        core = _list_decoded if has_kernels(ratios.device) else None
+        decoder = sionna_adapter.polar_decoder(k, ratios.shape[1], self.list_size, ratios.device, core)
         bits: Tensor = decoder(ratios.detach())
         return bits - 0.5
+
+
+def _list_decoded(
+    frozen: NDArray[np.bool_], paths: int, crc: Callable[[Tensor], Tensor], k: int, ratios: Tensor
+) -> Tensor:
+    """The likeliest candidate whose CRC holds, or else the likeliest."""
+    from linksim.blocks.polar_decoder import decode
+    from linksim.simulator.compiled import on_all_threads
+
+    given = ratios.clamp(-_POLAR_LIMIT, _POLAR_LIMIT).contiguous().numpy()
+    candidates = np.empty((len(given), paths, int((~frozen).sum())), np.uint8)
+    on_all_threads(lambda part: decode(given[part], frozen, candidates[part]), len(given), 8)
+    words = torch.from_numpy(candidates).float()
+    best = (crc(words[..., :k]) == words).all(2).byte().argmax(1)
+    return words[torch.arange(len(words), device="cpu"), best]
 
 
 class Convolutional(Code, type="convolutional"):
@@ -85,16 +110,32 @@ class Convolutional(Code, type="convolutional"):
         return (k + self.constraint_length - 1) * self.rate.denominator
 
     def encode(self, bits: Tensor, n: int) -> Tensor:
-        key = self.rate.denominator, self.constraint_length, bits.shape[1], bits.device
-        coded: Tensor = sionna_adapter.convolutional_code(*key)[0](bits.float())
-        return coded
+        memory = self.constraint_length - 1
+        padded = torch.nn.functional.pad(bits.byte(), (memory, memory))
+        delayed = [padded[:, memory - delay :][:, : bits.shape[1] + memory] for delay in range(memory + 1)]
+        streams = [functools.reduce(torch.bitwise_xor, itertools.compress(delayed, taps)) for taps in self._taps()]
+        return torch.stack(streams, 2).flatten(1)
+
+    def _taps(self) -> list[list[int]]:
+        polynomials = sionna_adapter.convolutional_polynomials(self.rate.denominator, self.constraint_length)
+        return [list(map(int, each)) for each in polynomials]
 
     def decode(self, ratios: Tensor, k: int) -> Tensor:
-        key = self.rate.denominator, self.constraint_length, k, ratios.device
-        # Viterbi ignores the scale, and its sums must stay far below the penalty that Sionna gives impossible states.
+        # Viterbi ignores the scale, and its sums must stay far below the penalty of impossible states.
         scaled = ratios.detach() / ratios.detach().abs().amax(1, keepdim=True).clamp_min(1e-30)
-        bits: Tensor = sionna_adapter.convolutional_code(*key)[1](scaled)
-        return bits - 0.5
+        if not has_kernels(ratios.device):
+            decoder = sionna_adapter.viterbi_decoder(self.rate.denominator, self.constraint_length, k, ratios.device)
+            bits: Tensor = decoder(scaled)
+            return bits - 0.5
+        from linksim.blocks.viterbi_decoder import decode
+        from linksim.simulator.compiled import on_all_threads
+
+        registers = np.arange(2**self.constraint_length)[:, None] >> np.arange(self.constraint_length)[::-1] & 1
+        outputs = (registers @ np.transpose(self._taps()) % 2 @ 2 ** np.arange(self.rate.denominator)).astype(np.int32)
+        given = scaled.float().contiguous().view(len(scaled), -1, self.rate.denominator).numpy()
+        decoded = np.empty((len(given), k), np.uint8)
+        on_all_threads(lambda part: decode(given[part], outputs, decoded[part]), len(given), 64)
+        return torch.from_numpy(decoded) - 0.5
 
 
 class Repetition(Code, type="repetition"):

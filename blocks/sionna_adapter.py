@@ -4,9 +4,10 @@ import contextlib
 import functools
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -113,19 +114,28 @@ def polar_encoder(k: int, n: int, device: torch.device) -> Any:
 
 
 @_kept
-def polar_decoder(k: int, n: int, list_size: int, device: torch.device) -> Any:
+def polar_decoder(k: int, n: int, list_size: int, device: torch.device, core: Callable[..., Tensor] | None) -> Any:
+    """With a `core`, Sionna only undoes the rate matching."""
+    encoder, kind = polar_encoder(k, n, device), "SCL" if list_size > 1 else "SC"
     with _building():
-        kind = "SCL" if list_size > 1 else "SC"
-        return _phy().fec.polar.Polar5GDecoder(polar_encoder(k, n, device), kind, list_size, **_on(device))
+        decoder = _phy().fec.polar.Polar5GDecoder(encoder, kind, list_size, **_on(device))
+    if core:
+        frozen = np.isin(np.arange(encoder.n_polar), encoder.frozen_pos)
+        vars(decoder)["_polar_dec"] = functools.partial(core, frozen, list_size, encoder.enc_crc, k)
+    return decoder
+
+
+def convolutional_polynomials(outputs: int, constraint_length: int) -> tuple[str, ...]:
+    """In binary, from the newest bit on."""
+    return tuple(_phy().fec.conv.utils.polynomial_selector(1 / outputs, constraint_length))
 
 
 @_kept
-def convolutional_code(outputs: int, constraint_length: int, k: int, device: torch.device) -> tuple[Any, Any]:
-    """An encoder and its Viterbi decoder. They keep the first length that they see, so `k` is part of the key."""
+def viterbi_decoder(outputs: int, constraint_length: int, k: int, device: torch.device) -> Any:
+    """It keeps the first length that it sees, so `k` is part of the key."""
+    polynomials = convolutional_polynomials(outputs, constraint_length)
     with _building():
-        options = {"rate": 1 / outputs, "constraint_length": constraint_length, "terminate": True, **_on(device)}
-        encoder = _phy().fec.conv.ConvEncoder(**options)
-        return encoder, _phy().fec.conv.ViterbiDecoder(encoder=encoder, **_on(device))
+        return _phy().fec.conv.ViterbiDecoder(gen_poly=polynomials, terminate=True, **_on(device))
 
 
 @_kept

@@ -7,6 +7,7 @@ from pydantic import Field
 from linksim.simulator.errors import LinkError
 
 MAX_WEIGHTS = 2**28
+MAX_VALUES = 2**26
 MAX_DATA = 2**34
 
 Length = Annotated[int, Field(ge=1, le=2**24)]
@@ -20,6 +21,11 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 def limit_weights(count: int) -> None:
     if count > MAX_WEIGHTS:
         raise LinkError(f"this needs {count:,} weights in one layer. The limit is {MAX_WEIGHTS:,}.")
+
+
+def limit_values(per_example: int) -> None:
+    if per_example > MAX_VALUES:
+        raise LinkError(f"this would make {per_example:,} values for each example. The limit is {MAX_VALUES:,}.")
 
 
 def limit_data(values: int) -> None:

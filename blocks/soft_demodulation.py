@@ -10,6 +10,7 @@ from linksim.blocks.constellations import QAMGrid
 from linksim.blocks.modems import Modulator
 from linksim.blocks.sizes import Fraction
 from linksim.simulator.block import Block
+from linksim.simulator.devices import has_kernels
 from linksim.simulator.errors import LinkError
 from linksim.simulator.ports import LLR, Bits, Signal, abs_squared
 
@@ -49,7 +50,7 @@ class SoftDemodulator(Block, type="soft_demodulator"):
         matched = samples * ((gain.conj() if isinstance(gain, Tensor) else gain) * precision)
         strength = (abs_squared(gain) * precision).expand(samples.shape)
         matched, strength, axes = matched.flatten(), strength.flatten(), self._weights()
-        if samples.device.type == "cpu" and not (torch.is_grad_enabled() and _any_learns(matched, strength, *axes)):
+        if has_kernels(samples.device) and not (torch.is_grad_enabled() and _any_learns(matched, strength, *axes)):
             from linksim.blocks.llr_kernel import ratios_of
 
             ratios = ratios_of(matched, strength, axes, self.exact)

@@ -8,4 +8,4 @@ blocks:
   task:    {type: cross_entropy, smoothing: 0.2}
   shaping: {type: wasserstein, of: vq, alpha: $alpha, weight: 0.01}
 
-train: {epochs: 13, batch: 256, lr: 3e-3, filter_lr: 0.1}
+train: {epochs: 16, batch: 256, lr: 3e-3, filter_lr: 0.1}

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from linksim.simulator.block import Block, Channel, Medium, Source
-from linksim.simulator.checked_link import choose_device
 from linksim.simulator.comparing import compare
+from linksim.simulator.devices import choose_device
 from linksim.simulator.errors import LinkError
 from linksim.simulator.link import Link
 from linksim.simulator.loading import FlowgraphSource, Overrides, load_document
@@ -19,6 +19,7 @@ from linksim.simulator.study import Study
 from linksim.simulator.study_runner import checked_members, run_study, title
 from linksim.simulator.tallies import Histogram, Mean, Rate
 from linksim.simulator.tensorflow_blocks import tensorflow_block
+from linksim.simulator.user_files import user_path
 
 __all__ = [
     "LLR",
@@ -50,6 +51,7 @@ __all__ = [
     "run",
     "show",
     "tensorflow_block",
+    "user_path",
 ]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from linksim.simulator.choosing import check_choice
-from linksim.simulator.errors import LinkError, Problems
+from linksim.simulator.errors import Problems
 from linksim.simulator.flowgraph import Flowgraph
 from linksim.simulator.gradient_check import check_gradients
 from linksim.simulator.link import Link
@@ -45,13 +45,3 @@ def build_and_check(flowgraph: Flowgraph, seed: int, device: torch.device, run_n
             variants = sweep_variants(link)
         problems.raise_if_any()
     return CheckedLink(link, variants, paths, run_name)
-
-
-def choose_device(name: str) -> torch.device:
-    if name not in ("auto", "cpu", "cuda"):
-        raise LinkError(f"device: {name!r} is not one of auto, cpu and cuda.")
-    if name != "cpu" and torch.cuda.is_available():
-        return torch.device("cuda", torch.cuda.current_device())
-    if name == "cuda":
-        raise LinkError(f"device cuda: torch {torch.__version__} finds no CUDA device here. Use --device cpu.")
-    return torch.device("cpu")

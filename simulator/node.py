@@ -95,3 +95,7 @@ def downstream(nodes: list[Node], starts: Iterable[Node]) -> list[Node]:
         if not found.isdisjoint(node.needs):
             found.add(node)
     return [node for node in nodes if node in found]
+
+
+def count_weights(nodes: list[Node]) -> int:
+    return sum(parameter.numel() for node in nodes for parameter in node.block.parameters())

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from linksim.simulator.checked_link import choose_device
+from linksim.simulator.devices import choose_device
 from linksim.simulator.errors import LinkError, extra
 from linksim.simulator.steps import Steps
 from linksim.simulator.workbench import Workbench, slice_seconds

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 import torch
 from torch import Tensor
 
+from linksim.simulator.devices import has_kernels
 from linksim.simulator.errors import LinkError
 from linksim.simulator.randomness import complex_normal
 
@@ -207,7 +208,7 @@ class Loss(Value):
 
 def look_up(table: Tensor, indices: Tensor) -> Tensor:
     """table[indices], by the fastest route."""
-    if table.dim() == 1 and table.is_cpu and not table.requires_grad:
+    if table.dim() == 1 and has_kernels(table.device) and not table.requires_grad:
         from linksim.simulator.kernels import take
 
         taken = table.new_empty(indices.shape)

@@ -4,17 +4,20 @@ import torch
 
 from linksim.simulator.errors import LinkError
 from linksim.simulator.link import Link, blamed_on
-from linksim.simulator.node import Node
+from linksim.simulator.node import Node, count_weights
 from linksim.simulator.ports import Batch, Loss, Value, tensors_in
 from linksim.simulator.randomness import default_generators, derive_seed
 
 PROBE = Batch(3, "train")
 _ELEMENTS_PER_BATCH = {"cpu": 2**19, "cuda": 2**23}  # On a CPU, a batch should stay in the cache.
 _MAX_ELEMENTS = 2**28
+_ELEMENTS_ON_ALL_WIRES = 2**26
+_MAX_LINK_WEIGHTS, MAX_EXAMPLE = 2**29, 2**27
 
 
 @torch.no_grad()
 def probe(link: Link, nodes: list[Node]) -> None:
+    weights = values = 0
     for node in nodes:
         node.block.eval()
         if not node.block.built and node.block.needs_calibration():  # It cannot run at all without.
@@ -22,13 +25,21 @@ def probe(link: Link, nodes: list[Node]) -> None:
                 node.block.calibrate([node.read_inputs(link.sample)])
         link.execute([node], PROBE, link.sample, "build")
         _check_outputs(node, link.sample[node.key])
+        weights, values = weights + count_weights([node]), values + sum(example_sizes(link, [node]))
+        for count, limit, what in (
+            (weights, _MAX_LINK_WEIGHTS, "weights"),
+            (values, MAX_EXAMPLE, "values per example"),
+        ):
+            if count > limit:
+                raise LinkError(f"{node.where} takes the link past its limit of {limit:,} {what}.")
         link.execute([node], PROBE, link.sample, "probe")
         node.random = _has_drawn(link, node)
 
 
 def default_batch(link: Link) -> int:
     """A batch size at which the largest value on a wire is of a comfortable size."""
-    return max(1, _ELEMENTS_PER_BATCH[link.device.type] // max(_largest_example(link), 16))
+    size = _ELEMENTS_PER_BATCH[link.device.type] // max(_largest_example(link), 16)
+    return max(1, min(size, _ELEMENTS_ON_ALL_WIRES // sum(example_sizes(link, link.evaluated))))
 
 
 def check_batch_sizes(link: Link) -> None:
@@ -40,9 +51,13 @@ def check_batch_sizes(link: Link) -> None:
             )
 
 
+def example_sizes(link: Link, nodes: list[Node]) -> list[int]:
+    """The values per example of each tensor that the nodes give."""
+    return [tensor.numel() // PROBE.size for node in nodes for tensor in tensors_in(link.sample[node.key])]
+
+
 def _largest_example(link: Link) -> int:
-    tensors = [tensor for node in link.evaluated for tensor in tensors_in(link.sample[node.key])]
-    return max(tensor.numel() for tensor in tensors) // PROBE.size
+    return max(example_sizes(link, link.evaluated))
 
 
 def _has_drawn(link: Link, node: Node) -> bool:

@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from linksim.simulator.devices import has_kernels
+
 
 def derive_seed(*key: object) -> int:
     return int.from_bytes(hashlib.blake2b(repr(key).encode(), digest_size=7).digest())
@@ -29,7 +31,7 @@ def reseed(device: torch.device, *key: object) -> None:
 
 def random_words(count: int, device: torch.device | str) -> Tensor:
     """int64 words whose low 63 bits are random, following torch's default generator."""
-    if torch.device(device).type != "cpu":
+    if not has_kernels(device):
         return torch.empty(count, dtype=torch.int64, device=device).random_()
     from linksim.simulator.kernels import split_mix
 
@@ -42,7 +44,7 @@ def complex_normal(shape: torch.Size, variance: float, device: torch.device) -> 
     # Box-Muller. torch.randn spends 24 bits on the radius and so never passes 5.8 deviations, which would bend
     # error rates below 1e-7. Here the angle takes the low 24 bits of a word, and the radius has the other 39.
     words = random_words(shape.numel(), device)
-    if device.type == "cpu":
+    if has_kernels(device):
         from linksim.simulator.kernels import box_muller
 
         noise = torch.empty(shape, dtype=torch.complex64, device=device)

@@ -13,6 +13,7 @@ from linksim.simulator.checked_link import CheckedLink
 from linksim.simulator.choosing import choose
 from linksim.simulator.costs import Cost
 from linksim.simulator.errors import LinkError
+from linksim.simulator.node import count_weights
 from linksim.simulator.points import Counts, Point
 from linksim.simulator.pools import Pool
 from linksim.simulator.progress import Progress
@@ -21,7 +22,6 @@ from linksim.simulator.results import Results
 from linksim.simulator.rows import to_csv
 from linksim.simulator.run_folder import RunFolder
 from linksim.simulator.steps import Steps, together
-from linksim.simulator.tables import count_weights
 from linksim.simulator.training import Checkpoint, LossRecord, training_steps
 from linksim.simulator.workbench import Workbench
 

@@ -13,7 +13,7 @@ from rich.text import Text
 from linksim.simulator import formats
 from linksim.simulator.layout import arguments
 from linksim.simulator.link import Link
-from linksim.simulator.node import Node
+from linksim.simulator.node import Node, count_weights
 from linksim.simulator.ports import describe
 from linksim.simulator.rows import Row
 
@@ -155,7 +155,3 @@ def _output_name(link: Link, producer: str, output: int) -> str:
 
 def _joined(per_copy: list[str]) -> str:
     return per_copy[0] if len(set(per_copy)) == 1 else " | ".join(per_copy)
-
-
-def count_weights(nodes: list[Node]) -> int:
-    return sum(parameter.numel() for node in nodes for parameter in node.block.parameters())

@@ -7,12 +7,28 @@ from pathlib import Path
 
 _named: dict[str, Path] = {}
 _copies: dict[str, Path] = {}
+_asked: list[Path] = []
 
 
 def user_path(name: str) -> Path:
     """Where to read a file or folder that a parameter names. Paths are relative to the working folder."""
     _named[name] = _copies.get(name) or Path(name).expanduser()
+    _asked.append(_named[name])
     return _named[name]
+
+
+def newly_asked_for() -> list[Path]:
+    """The paths since the last such question."""
+    paths, _asked[:] = list(_asked), []
+    return paths
+
+
+def content_digest(paths: list[Path]) -> str:
+    content = hashlib.sha256()
+    for file in (file for path in paths if path.exists() for file in files_under(path)):
+        with file.open("rb") as stream:
+            content.update(hashlib.file_digest(stream, "sha256").digest())
+    return content.hexdigest()
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The link at other values of its variables, sharing everything that those do not touch."""
 
+import itertools
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,7 +10,7 @@ from linksim.simulator.layout import lay_out
 from linksim.simulator.link import Link
 from linksim.simulator.node import Node, downstream
 from linksim.simulator.ports import describe
-from linksim.simulator.probe import probe
+from linksim.simulator.probe import MAX_EXAMPLE, example_sizes, probe
 from linksim.simulator.settings import Span
 
 
@@ -27,11 +28,14 @@ def sweep_variants(link: Link) -> list[Variant]:
     for path, names in ((("sweep",), flowgraph.points[0]), (("choose", "among"), flowgraph.candidates[0])):
         for name in names:
             _check_variable(link, name, ("evaluate", *path, name), link.evaluated, "metric")
-    return [
-        replace(variant(link, point | candidate, ("evaluate", "sweep")), point=point, candidate=candidate)
-        for point in flowgraph.points
-        for candidate in flowgraph.candidates
-    ]
+    variants, values = [], 0
+    for point, candidate in itertools.product(flowgraph.points, flowgraph.candidates):
+        made = variant(link, point | candidate, ("evaluate", "sweep"))
+        variants.append(replace(made, point=point, candidate=candidate))
+        if (values := values + sum(example_sizes(made.link, made.changed))) > MAX_EXAMPLE:
+            where = flowgraph.describe("evaluate", "sweep")
+            raise LinkError(f"{where} passes the limit of {MAX_EXAMPLE:,} values per example, over all its points.")
+    return variants
 
 
 def check_training_variables(link: Link) -> None:

@@ -15,11 +15,12 @@ from linksim.simulator.errors import LinkError, suggest
 
 def serialise(tensors: Mapping[str, Tensor], **metadata: str) -> bytes:
     own = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    return safetensors.torch.save(own, {"format_version": str(formats.VERSION), "digest": digest(own), **metadata})
+    metadata["format_version"] = str(formats.VERSION)
+    return safetensors.torch.save(own, metadata | {"digest": digest(own, **metadata)})
 
 
-def digest(tensors: Mapping[str, Tensor]) -> str:
-    content = hashlib.sha256()
+def digest(tensors: Mapping[str, Tensor], /, **metadata: str) -> str:
+    content = hashlib.sha256(repr(sorted(metadata.items())).encode())
     for name in sorted(tensors):
         tensor = tensors[name].detach().cpu().contiguous()
         content.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
@@ -37,7 +38,7 @@ def read(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     if "format_version" not in metadata:
         raise LinkError(f"{path} was not written by linksim. Move it elsewhere.")
     formats.require_readable(metadata["format_version"], path)
-    if "digest" in metadata and metadata["digest"] != digest(tensors):  # Release 0.1.0 wrote none.
+    if (stated := metadata.pop("digest", None)) and stated != digest(tensors, **metadata):  # Release 0.1.0 wrote none.
         raise LinkError(f"{path} is damaged: its checksum is wrong. Restore it, or remove it to make it anew.")
     return tensors, metadata
 

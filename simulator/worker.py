@@ -16,7 +16,8 @@ import cloudpickle
 import torch
 
 from linksim.simulator import registry
-from linksim.simulator.checked_link import CheckedLink, build_and_check, choose_device
+from linksim.simulator.checked_link import CheckedLink, build_and_check
+from linksim.simulator.devices import choose_device
 from linksim.simulator.errors import LinkError
 from linksim.simulator.progress import Progress
 from linksim.simulator.randomness import isolated

@@ -1,8 +1,15 @@
+import os
+
 import pytest
 import torch
 from click.testing import CliRunner
 
 from linksim.simulator.cli import main
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput") and config.getoption("numprocesses"):
+        os.environ["OMP_NUM_THREADS"] = "1"  # For the workers, which already fill the cores.
 
 
 def pytest_runtest_setup(item):

@@ -87,6 +87,34 @@ def test_polar_block_errors_agree_with_sionna():
     assert_intervals_meet(row, sionna_block_errors(encoder, decoder, 32, 2, 2, 2000), 2000)
 
 
+@pytest.mark.parametrize(("rate", "constraint_length"), [(1 / 2, 3), (1 / 2, 7), (1 / 3, 8)])
+def test_convolutional_coding_equals_sionnas(rate, constraint_length):
+    from sionna.phy.fec import conv
+
+    encoder = conv.ConvEncoder(rate=rate, constraint_length=constraint_length, terminate=True, device="cpu")
+    code, bits = blocks.Convolutional(rate=rate, constraint_length=constraint_length), torch.randint(2, (200, 150))
+    coded = code(bits).values
+    assert torch.equal(coded, encoder(bits.float()).int())
+    noisy = 2.0 * coded - 1 + 1.2 * torch.randn(coded.shape)
+    decoded = blocks.ChannelDecoder(code)(LLR(noisy)).values
+    assert (decoded != bits).any()
+    assert torch.equal(decoded, conv.ViterbiDecoder(encoder=encoder, device="cpu")(noisy).int())
+
+
+@pytest.mark.parametrize(("k", "n", "paths", "snr_db"), [(100, 200, 8, 1), (40, 150, 4, -2), (60, 80, 1, 6)])
+def test_polar_decoding_fails_on_the_frames_that_sionnas_fails_on(k, n, paths, snr_db):
+    from sionna.phy.fec import polar
+
+    code, bits, variance = blocks.Polar(k, n, list_size=paths), torch.randint(2, (500, k)), 10 ** (-snr_db / 10)
+    ratios = 2 / variance * (2.0 * code(bits).values - 1 + variance**0.5 * torch.randn(500, n))
+    decoder = polar.Polar5GDecoder(polar.Polar5GEncoder(k, n, device="cpu"), "SCL", paths, device="cpu")
+    ours, theirs = (
+        (each != bits).any(1) for each in (blocks.ChannelDecoder(code)(LLR(ratios)).values, decoder(ratios))
+    )
+    assert theirs.sum() > 25
+    assert (ours != theirs).sum() < 0.15 * theirs.sum()
+
+
 def test_convolutional_coding_agrees_with_commpy():
     from commpy.channelcoding import convcode
 

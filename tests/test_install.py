@@ -38,4 +38,5 @@ def test_an_installed_linksim_runs_a_shipped_flowgraph(route, tmp_path):
     assert where.startswith(str(tmp_path / "site"))
     assert len(call("site/bin/linksim", "new", **installed).splitlines()) == len(shipped())
     assert Path("site/linksim/blocks/cifar10_backbone.safetensors").exists()
+    assert Path("site/linksim/simulator/report.html.jinja").exists()
     assert "accuracy" in call("site/bin/linksim", "run", TOIB, "-s", "train.steps=2", **installed)

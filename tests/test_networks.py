@@ -159,3 +159,12 @@ def test_information_change_is_what_the_channel_lost():
 def test_latent_overlap():
     features = [torch.tensor([[1.0, 0], [1, 0]]), torch.tensor([[0, 3.0], [-2, 0]])]
     assert blocks.LatentOverlap()(features, [torch.zeros(2)] * 2).values.tolist() == [0, 1]
+
+
+def test_the_first_training_batch_sets_the_whitening():
+    link = linksim.run(WSDC, BRIEF | {"encoder.widths": [8], "train.steps": 1}).link
+    link.set_training(True)
+    images = link.execute(link.nodes[:1], linksim.Batch(128), {}, "train", 0)["source", 0][0]
+    backbone = link["encoder"].backbone
+    whitened = torch.nn.functional.conv2d(images, backbone.whitening[:4], backbone.offset[:4])
+    torch.testing.assert_close(whitened.transpose(0, 1).flatten(1).cov().cpu(), torch.eye(4), atol=0.01, rtol=0)

@@ -123,6 +123,21 @@ def test_an_edit_to_a_file_that_a_plugin_imports_counts_as_a_change():
         assert (linksim.load_results("out").value("ser") > 0) == errors
 
 
+class FromFile(linksim.Channel, type="test_from_file"):
+    def __init__(self, path: str) -> None:
+        super().__init__(float(linksim.user_path(path).read_text()))
+
+    def forward(self, signal: linksim.Signal) -> linksim.Signal:
+        return signal.with_noise(self.noise_variance(signal))
+
+
+def test_an_edit_to_a_file_that_a_block_opens_counts_as_a_change():
+    settings = {"channel": {"type": "test_from_file", "path": "snr.txt"}, "evaluate": {"stop": {"trials": 50}}}
+    for snr_db, errors in (("10", True), ("40", False)):
+        Path("snr.txt").write_text(snr_db)
+        assert (linksim.run(UNCODED, settings, out="out").value("ser") > 0) == errors
+
+
 def test_a_full_disk_is_named_and_costs_one_step(monkeypatch):
     settings, writes = BRIEF | {"train.steps": 8}, []
 
@@ -144,13 +159,14 @@ def test_a_second_run_into_a_folder_is_refused():
         linksim.run(UNCODED, out="out")
 
 
-def test_a_flipped_bit_in_a_checkpoint_is_named(monkeypatch):
+@pytest.mark.parametrize("where", [b'"step":"1', b""], ids=["step", "tensor"])
+def test_a_flipped_bit_in_a_checkpoint_is_named(where, monkeypatch):
     counted(monkeypatch, Trainer, "take_step", interrupt_at=2)
     with pytest.raises(KeyboardInterrupt):
         linksim.run(WSDC, BRIEF, out="out")
     (path,) = Path("out").glob("checkpoint*")
     content = bytearray(path.read_bytes())
-    content[-100] ^= 1
+    content[content.rindex(where) + len(where) - 1] ^= 1
     path.write_bytes(content)
     with pytest.raises(LinkError, match=f"{path.name} is damaged"):
         linksim.run(WSDC, BRIEF, out="out")

@@ -91,7 +91,8 @@ def test_two_dask_workers_of_which_one_is_killed_equal_a_serial_run(serial, tmp_
 
 def test_a_worker_needs_none_of_the_users_files(own_study):
     from linksim.simulator import worker
-    from linksim.simulator.checked_link import build_and_check, choose_device
+    from linksim.simulator.checked_link import build_and_check
+    from linksim.simulator.devices import choose_device
     from linksim.simulator.loading import load_document
     from linksim.simulator.study import Study
 
