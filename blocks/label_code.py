@@ -26,7 +26,7 @@ class LabelModulator(Block, type="label_modulator"):
         if reals < classes - 1:
             raise LinkError(f"{classes} classes need at least {classes // 2} symbols, not {self.symbols}.")
         # Cosines without the constant one form the simplex; another set spreads it over all the uses.
-        words = _cosines(classes)[1:].T @ _cosines(reals)[: classes - 1]
+        words = _cosines(classes, classes)[1:].T @ _cosines(classes - 1, reals)
         words *= math.sqrt(self.symbols) / words.norm(dim=1, keepdim=True)
         self.words = torch.nn.Buffer(words.view(classes, -1, 2), persistent=False)
 
@@ -53,8 +53,7 @@ class LabelDemodulator(Block, type="label_demodulator"):
         return 2 * (matched @ words.conj().T).real - strength @ words.abs().square().T
 
 
-def _cosines(count: int) -> Tensor:
-    """The orthonormal DCT-II matrix."""
-    index = torch.arange(count)
-    rows = torch.cos(math.pi / count * index[:, None] * (index + 0.5))
-    return torch.nn.functional.normalize(rows)
+def _cosines(rows: int, count: int) -> Tensor:
+    """The first rows of the orthonormal DCT-II matrix."""
+    waves = torch.cos(math.pi / count * torch.arange(rows)[:, None] * (torch.arange(count) + 0.5))
+    return torch.nn.functional.normalize(waves)

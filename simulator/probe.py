@@ -12,7 +12,7 @@ PROBE = Batch(3, "train")
 _ELEMENTS_PER_BATCH = {"cpu": 2**19, "cuda": 2**23}  # On a CPU, a batch should stay in the cache.
 _MAX_ELEMENTS = 2**28
 _ELEMENTS_ON_ALL_WIRES = 2**26
-_MAX_LINK_WEIGHTS, MAX_EXAMPLE = 2**29, 2**27
+MAX_IN_ALL = 2**29  # Weights, and values per example.
 
 
 @torch.no_grad()
@@ -25,20 +25,21 @@ def probe(link: Link, nodes: list[Node]) -> None:
                 node.block.calibrate([node.read_inputs(link.sample)])
         link.execute([node], PROBE, link.sample, "build")
         _check_outputs(node, link.sample[node.key])
-        weights, values = weights + count_weights([node]), values + sum(example_sizes(link, [node]))
-        for count, limit, what in (
-            (weights, _MAX_LINK_WEIGHTS, "weights"),
-            (values, MAX_EXAMPLE, "values per example"),
-        ):
-            if count > limit:
-                raise LinkError(f"{node.where} takes the link past its limit of {limit:,} {what}.")
+        copies = 0 if node.copy else node.declaration.copies  # The first stands for all, before they are made.
+        weights, values = weights + copies * count_weights([node]), values + copies * sum(example_sizes(link, [node]))
+        for count, what in ((weights, "weights"), (values, "values per example")):
+            if count > MAX_IN_ALL:
+                raise LinkError(f"{node.where} takes the link past its limit of {MAX_IN_ALL:,} {what}.")
         link.execute([node], PROBE, link.sample, "probe")
         node.random = _has_drawn(link, node)
 
 
 def default_batch(link: Link) -> int:
     """A batch size at which the largest value on a wire is of a comfortable size."""
-    size = _ELEMENTS_PER_BATCH[link.device.type] // max(_largest_example(link), 16)
+    # A data set's images are encoded once for all points and passes, so they count for less.
+    repeated = [node for node in link.evaluated if node.inputs or link.examples("test") is None]
+    largest = max(16, _largest_example(link) // 4, *example_sizes(link, repeated))
+    size = _ELEMENTS_PER_BATCH[link.device.type] // largest
     return max(1, min(size, _ELEMENTS_ON_ALL_WIRES // sum(example_sizes(link, link.evaluated))))
 
 

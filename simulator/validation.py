@@ -46,14 +46,15 @@ def _path_in(data: Any, finding: ErrorDetails) -> KeyPath:
     """pydantic's location without the names that it gives to the members of a union."""
     path: KeyPath = ()
     for key in finding["loc"]:
-        if (isinstance(data, Mapping) and key in data) or (isinstance(data, list) and isinstance(key, int)):
+        if (isinstance(data, Mapping) and key in data) or (isinstance(data, list) and key in range(len(data))):
             path, data = (*path, key), data[key]  # type: ignore[index]
     return path
 
 
 def _message(model: type[Model], finding: ErrorDetails, path: KeyPath, describe: Callable[[KeyPath], str]) -> str:
     if finding["type"] == "missing":
-        return f"{describe(path)} needs {finding['loc'][-1]}."
+        lacking = finding["loc"][-1]
+        return f"{describe(path)} needs {'more values' if isinstance(lacking, int) else lacking}."
     if finding["type"] == "extra_forbidden":
         for key in path[:-1]:
             annotation = model.model_fields[str(key)].annotation

@@ -10,7 +10,7 @@ from linksim.simulator.layout import lay_out
 from linksim.simulator.link import Link
 from linksim.simulator.node import Node, downstream
 from linksim.simulator.ports import describe
-from linksim.simulator.probe import MAX_EXAMPLE, example_sizes, probe
+from linksim.simulator.probe import MAX_IN_ALL, example_sizes, probe
 from linksim.simulator.settings import Span
 
 
@@ -28,13 +28,13 @@ def sweep_variants(link: Link) -> list[Variant]:
     for path, names in ((("sweep",), flowgraph.points[0]), (("choose", "among"), flowgraph.candidates[0])):
         for name in names:
             _check_variable(link, name, ("evaluate", *path, name), link.evaluated, "metric")
-    variants, values = [], 0
+    variants, count = [], len(flowgraph.points) * len(flowgraph.candidates)
     for point, candidate in itertools.product(flowgraph.points, flowgraph.candidates):
         made = variant(link, point | candidate, ("evaluate", "sweep"))
         variants.append(replace(made, point=point, candidate=candidate))
-        if (values := values + sum(example_sizes(made.link, made.changed))) > MAX_EXAMPLE:
+        if count * sum(example_sizes(made.link, made.changed)) > MAX_IN_ALL:
             where = flowgraph.describe("evaluate", "sweep")
-            raise LinkError(f"{where} passes the limit of {MAX_EXAMPLE:,} values per example, over all its points.")
+            raise LinkError(f"{where} passes the limit of {MAX_IN_ALL:,} values per example, over all its points.")
     return variants
 
 

@@ -180,6 +180,7 @@ def test_decimal_steps_reach_the_end():
         (WSDC, "evaluate.sweep.order=[16, 64]", "shapes what vq learns"),
         (UNCODED, "evaluate.sweep.snr=[1]", "Did you mean snr_db?"),
         (UNCODED, "evaluate.batch=1e7", "Use a smaller batch"),
+        (WSDC, "source.size=[32]", "needs more values"),
         (UNCODED, "channel={type: awgn", "not valid YAML"),
     ],
 )
