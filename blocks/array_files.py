@@ -62,10 +62,13 @@ def _arrays_by_role(path: Path) -> dict[tuple[str, str], Array]:
 
 def _scale(splits: list[Array]) -> int:
     """What brings the pixels to the range from 0 to 255."""
-    if any(each.dtype.kind not in "buif" or not each.size or not np.isfinite(each).all() for each in splits):
+    if any(
+        each.dtype.kind not in "buif" or not each.size or not np.isfinite([each.min(), each.max()]).all()
+        for each in splits
+    ):
         raise LinkError("its images are empty, or hold something other than finite real numbers.")
     low, peaks = min(each.min() for each in splits), [each.max() for each in splits]
-    whole = all(np.array_equal(each, each.round()) for each in splits if each.dtype.kind == "f" and max(peaks) > 1.001)
+    whole = all(_is_whole(each, 0) for each in splits if each.dtype.kind == "f" and max(peaks) > 1.001)
     if low < -0.001 or max(peaks) > 255 or (not whole and max(peaks) < 128):
         raise LinkError(f"its pixels run from {low:g} to {max(peaks):g}. Scale them from 0 to 1, or from 0 to 255.")
     if min(peaks) <= 1.001 < max(peaks):
@@ -83,14 +86,20 @@ def _images(images: Array, scale: int, size: Size | None, channels: Channels | N
         raise LinkError(f"in shape {list(images.shape)} the channels could be first or last. Say which with channels.")
     if channels == "last" or (channels is None and last):
         images = images.transpose(0, 3, 1, 2)
-    images = (images.astype(np.float32) * scale).clip(0, 255) if scale > 1 or images.dtype != np.uint8 else images
+    if scale > 1 or images.dtype != np.uint8:
+        images = images.astype(np.float32)
+        np.clip(np.multiply(images, scale, out=images), 0, 255, out=images)
     if size:
         limit_data(len(images) * images.shape[1] * size[0] * size[1])
-        images = np.array([[fitted(PIL.Image.fromarray(plane), size) for plane in each] for each in images]).clip(
-            0, 255
-        )
+        planes = [[fitted(PIL.Image.fromarray(plane), size) for plane in each] for each in images]
+        images = np.array(planes).clip(0, 255)
     # Floats that came from bytes go back to them, so that both give the same results.
-    return images.round().astype(np.uint8) if np.allclose(images, images.round(), 0, 1e-3) else images
+    return images.round().astype(np.uint8) if images.dtype.kind == "f" and _is_whole(images, 1e-3) else images
+
+
+def _is_whole(images: Array, tolerance: float) -> bool:
+    parts = np.array_split(images, 1 + images.size // 2**22)  # The temporary arrays would be many times the data.
+    return all(np.allclose(part, part.round(), 0, tolerance) for part in parts)
 
 
 def _labels(labels: Array, count: int) -> Array:

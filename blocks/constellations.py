@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from linksim.simulator.arithmetic import look_up
 from linksim.simulator.devices import has_kernels
 from linksim.simulator.errors import LinkError
-from linksim.simulator.ports import look_up
 
 
 class Constellation(nn.Module):

@@ -8,10 +8,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from linksim.simulator.arithmetic import abs_squared
 from linksim.simulator.block import Block, Channel
 from linksim.simulator.errors import LinkError
 from linksim.simulator.node import Node
-from linksim.simulator.ports import Signal, abs_squared
+from linksim.simulator.ports import Signal
 
 
 class Pilots(Block, type="pilots"):

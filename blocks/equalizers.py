@@ -2,8 +2,9 @@
 
 from typing import Literal
 
+from linksim.simulator.arithmetic import inverse
 from linksim.simulator.block import Block
-from linksim.simulator.ports import Signal, inverse
+from linksim.simulator.ports import Signal
 
 
 class Equalizer(Block, type="equalizer"):

@@ -12,10 +12,11 @@ from linksim.blocks.channels import AWGN, Rayleigh, Rician
 from linksim.blocks.constellations import PSKRing, QAMGrid
 from linksim.blocks.equalizers import Equalizer
 from linksim.blocks.modems import PSK, QAM, Demodulator
+from linksim.simulator.arithmetic import look_up
 from linksim.simulator.block import Block
 from linksim.simulator.errors import LinkError
 from linksim.simulator.node import Node, Values
-from linksim.simulator.ports import Bits, Index, describe, look_up
+from linksim.simulator.ports import Bits, Index, describe
 from linksim.simulator.tallies import Rate
 
 

@@ -11,10 +11,11 @@ from torch import Tensor
 from linksim.blocks.constellations import Constellation, GivenPoints, LearnedPoints, PSKRing, QAMGrid
 from linksim.blocks.power_control import PowerControl
 from linksim.blocks.sizes import limit_values
+from linksim.simulator.arithmetic import abs_squared, inverse
 from linksim.simulator.block import Block
 from linksim.simulator.errors import LinkError
 from linksim.simulator.node import Node
-from linksim.simulator.ports import Index, Signal, abs_squared, inverse
+from linksim.simulator.ports import Index, Signal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,10 +7,11 @@ from torch import Tensor
 
 from linksim.blocks.modems import Modulator
 from linksim.blocks.multiple_access import Superposition, require_equal_uses, summed
+from linksim.simulator.arithmetic import abs_squared, inverse, look_up
 from linksim.simulator.block import SNR, Block, Channel, Decibels
 from linksim.simulator.errors import LinkError
 from linksim.simulator.node import Node
-from linksim.simulator.ports import Signal, abs_squared, inverse, look_up
+from linksim.simulator.ports import Signal
 
 
 class Uplink(Channel, type="uplink"):

@@ -9,10 +9,11 @@ from torch import Tensor
 from linksim.blocks.constellations import QAMGrid
 from linksim.blocks.modems import Modulator
 from linksim.blocks.sizes import Fraction
+from linksim.simulator.arithmetic import abs_squared
 from linksim.simulator.block import Block
 from linksim.simulator.devices import has_kernels
 from linksim.simulator.errors import LinkError
-from linksim.simulator.ports import LLR, Bits, Signal, abs_squared
+from linksim.simulator.ports import LLR, Bits, Signal
 
 _LEAST_VARIANCE = 1e-12  # Keeps LLRs finite without noise.
 _LEAST_PRIOR = 1e-6  # A point that the validation split never used can still be sent.

@@ -13,7 +13,7 @@ from linksim.simulator import registry
 from linksim.simulator.errors import LinkError
 from linksim.simulator.ports import Batch, Signal, Split, tensors_in
 from linksim.simulator.signature import parameters_of, ports_of
-from linksim.simulator.user_files import content_digest, newly_asked_for
+from linksim.simulator.user_files import content_digest, noting_paths
 from linksim.simulator.validation import validate
 
 if TYPE_CHECKING:
@@ -37,9 +37,9 @@ class _ChecksArguments(type):
             raise TypeError(f"{cls.__name__} takes these arguments, once each: {', '.join(names)}")
         given = dict(zip(names, args, strict=False)) | kwargs
         checked = validate(model, given, lambda path: ".".join(map(str, (cls.__name__, *path))))
-        newly_asked_for()
-        block = super().__call__(**dict(checked))
-        block.opened_paths = newly_asked_for()
+        with noting_paths() as paths:
+            block = super().__call__(**dict(checked))
+        block.opened_paths = paths
         return block
 
 
@@ -52,7 +52,7 @@ class Block(torch.nn.Module, metaclass=_ChecksArguments):
     """
 
     type_name: ClassVar[str]
-    opened_paths: list[Path]  # What it asked `user_path` for, in its constructor and in `build`.
+    opened_paths: dict[str, Path]  # What it asked `user_path` for, in its constructor and in `build`.
     figure_name: ClassVar[str | None] = None
     closed_form_name: ClassVar[str] = "closed form"
     stays_finite = False  # Whether finite inputs surely give finite outputs. Believed of built-in blocks only.
@@ -81,8 +81,9 @@ class Block(torch.nn.Module, metaclass=_ChecksArguments):
         if len(inputs) == len(ports):
             inputs = tuple(port.coerce(value) for port, value in zip(ports, inputs, strict=True))
         if not self.built:
-            self.build(*inputs)
-            self.opened_paths += newly_asked_for()
+            with noting_paths() as paths:
+                self.build(*inputs)
+            self.opened_paths |= paths
             self.train(self.training)  # Layers that `build` made start in training mode.
             if tensors := tensors_in(inputs):
                 self.to(tensors[0].device)
@@ -128,7 +129,7 @@ class Block(torch.nn.Module, metaclass=_ChecksArguments):
 
     def identity(self) -> str:
         """A digest of whatever affects training besides parameters and code, such as data."""
-        return content_digest(self.opened_paths) if self.opened_paths else ""
+        return content_digest(self.opened_paths.values()) if self.opened_paths else ""
 
     def evaluation_identity(self) -> str:
         """The same for a sweep, which also reads the held-out splits."""

@@ -17,9 +17,14 @@ def calibrate(link: Link, candidates: list[Node]) -> None:
     total = link.examples("validation") or size * _BATCHES_OF_AN_ENDLESS_SOURCE
     batches = [Batch(min(size, total - start), "validation", start) for start in range(0, total, size)]
     values: list[Values] = [{} for _ in batches]
-    # Node by node, since a later block must see the calibrated output of an earlier one.
-    for node in upstream(link.nodes, wanting):
-        if node in wanting:
-            node.block.calibrate([node.read_inputs(each) for each in values])
-        for batch, each in zip(batches, values, strict=True):
-            link.execute([node], batch, each, "calibrate", batch.start)
+    waiting = upstream(link.nodes, wanting)
+    # Block by block, since a later one must see the calibrated output of an earlier one.
+    for node in [node for node in waiting if node in wanting]:
+        before, waiting = waiting[: waiting.index(node)], waiting[waiting.index(node) :]
+        needed = {producer.key for each in waiting for producer in each.producers}
+        for number, batch in enumerate(batches):
+            link.execute(before, batch, values[number], "calibrate", batch.start)
+            values[number] = {key: each for key, each in values[number].items() if key in needed}
+        node.block.calibrate([node.read_inputs(each) for each in values])
+    if batches and waiting:  # Leaves the calibrated scale where a counterpart reads it.
+        link.execute(waiting, batches[-1], values[-1], "calibrate", batches[-1].start)

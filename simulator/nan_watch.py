@@ -41,7 +41,8 @@ class NanWatch:
             raise
         finally:
             self._depth -= 1
-        if not self._depth or len(self._sums) > _MOST_WAITING:
+        # A CPU has nothing to wait for, and sums that are kept there would fragment the heap.
+        if not self._depth or len(self._sums) > _MOST_WAITING or (self._sums and self._sums[0].is_cpu):
             self._look()
 
     def _look(self) -> None:

@@ -12,8 +12,9 @@ import jinja2
 
 from linksim.simulator import formats, registry, strict_yaml
 from linksim.simulator.costs import Cost, cost_table
+from linksim.simulator.latex import as_latex
 from linksim.simulator.results import Results
-from linksim.simulator.tables import Table, as_latex, chosen_table, results_table
+from linksim.simulator.tables import Table, chosen_table, results_table
 
 
 class Part(NamedTuple):

@@ -1,29 +1,23 @@
 """The files that a flowgraph names, and their copies on a worker that cannot see them."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-_named: dict[str, Path] = {}
+_noting: list[dict[str, Path]] = []
 _copies: dict[str, Path] = {}
-_asked: list[Path] = []
 
 
 def user_path(name: str) -> Path:
     """Where to read a file or folder that a parameter names. Paths are relative to the working folder."""
-    _named[name] = _copies.get(name) or Path(name).expanduser()
-    _asked.append(_named[name])
-    return _named[name]
+    path = _copies.get(name) or Path(name).expanduser()
+    for found in _noting:
+        found[name] = path
+    return path
 
 
-def newly_asked_for() -> list[Path]:
-    """The paths since the last such question."""
-    paths, _asked[:] = list(_asked), []
-    return paths
-
-
-def content_digest(paths: list[Path]) -> str:
+def content_digest(paths: Iterable[Path]) -> str:
     content = hashlib.sha256()
     for file in (file for path in paths if path.exists() for file in files_under(path)):
         with file.open("rb") as stream:
@@ -34,13 +28,12 @@ def content_digest(paths: list[Path]) -> str:
 @contextmanager
 def noting_paths(copies: Mapping[str, Path] | None = None) -> Iterator[dict[str, Path]]:
     """Yields the paths that blocks ask for meanwhile. They get `copies` in place of those names."""
-    found: dict[str, Path] = {}
-    _named.clear()
+    _noting.append(found := {})
     _copies.update(copies := copies or {})
     try:
         yield found
     finally:
-        found.update(_named)
+        _noting.pop()
         for name in copies:
             del _copies[name]
 

@@ -126,6 +126,7 @@ def test_an_edit_to_a_file_that_a_plugin_imports_counts_as_a_change():
 class FromFile(linksim.Channel, type="test_from_file"):
     def __init__(self, path: str) -> None:
         super().__init__(float(linksim.user_path(path).read_text()))
+        self.inner = linksim.blocks.Equalizer()  # Making another block must not hide the file.
 
     def forward(self, signal: linksim.Signal) -> linksim.Signal:
         return signal.with_noise(self.noise_variance(signal))
