@@ -28,7 +28,8 @@ def content_digest(paths: Iterable[Path]) -> str:
 @contextmanager
 def noting_paths(copies: Mapping[str, Path] | None = None) -> Iterator[dict[str, Path]]:
     """Yields the paths that blocks ask for meanwhile. They get `copies` in place of those names."""
-    _noting.append(found := {})
+    found: dict[str, Path] = {}
+    _noting.append(found)
     _copies.update(copies := copies or {})
     try:
         yield found
