@@ -18,9 +18,9 @@ _FAST_MATH = {"nsz", "arcp", "contract", "reassoc"}
 
 
 def kernel(function: Function) -> Function:
-    """Compile at the first call, and keep the machine code in linksim's cache folder."""
+    """Compile at the first call, and keep the machine code in $NUMBA_CACHE_DIR or linksim's cache folder."""
     config: Any = numba.config
-    earlier, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder() / "kernels")
+    earlier, config.CACHE_DIR = config.CACHE_DIR, config.CACHE_DIR or str(cache_folder() / "kernels")
     try:
         return cast(Function, numba.njit(function, cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy"))
     finally:

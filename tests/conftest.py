@@ -8,6 +8,8 @@ from linksim.simulator.cli import main
 
 
 def pytest_configure(config):
+    # Each test has a cache of its own, and each process that it starts would compile the kernels anew.
+    os.environ.setdefault("NUMBA_CACHE_DIR", str(config.rootpath / ".pytest_cache" / "kernels"))
     if not hasattr(config, "workerinput") and config.getoption("numprocesses"):
         os.environ["OMP_NUM_THREADS"] = "1"  # For the workers, which already fill the cores.
 
