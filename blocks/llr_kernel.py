@@ -2,12 +2,10 @@
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from linksim.blocks.box_plus import Reals
 from linksim.simulator.compiled import fitted, inlined, kernel, on_all_threads, polynomial
-
-Reals = NDArray[np.float32]
 
 _TILE = 256
 _FAR = np.float32(16)  # Beyond this distance, the smaller of two terms is lost in single precision.

@@ -14,6 +14,7 @@ from pydantic import Field
 from torch import Tensor
 
 from linksim.blocks import sionna_adapter
+from linksim.blocks.bit_packing import bit_table
 from linksim.blocks.codes import SIZES_HELP, Code, CodeRate
 from linksim.blocks.sizes import Length
 from linksim.simulator.devices import has_kernels
@@ -130,7 +131,7 @@ class Convolutional(Code, type="convolutional"):
         from linksim.blocks.viterbi_decoder import decode
         from linksim.simulator.compiled import on_all_threads
 
-        registers = np.arange(2**self.constraint_length)[:, None] >> np.arange(self.constraint_length)[::-1] & 1
+        registers = bit_table(2**self.constraint_length, ratios.device).numpy()
         outputs = (registers @ np.transpose(self._taps()) % 2 @ 2 ** np.arange(self.rate.denominator)).astype(np.int32)
         given = scaled.float().contiguous().view(len(scaled), -1, self.rate.denominator).numpy()
         decoded = np.empty((len(given), k), np.uint8)

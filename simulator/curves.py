@@ -133,10 +133,10 @@ def _finish(axes: Axes, rows: list[Row], x: str | None, logarithmic: bool, title
         axes.set_ylim(min(row.value or row.high for row in rows) / 3, min(1.2, 2 * max(row.high for row in rows)))
     if x is None:
         axes.set_xticks([])
-    elif x not in _AXIS_NAMES and 0 < 32 * min(
-        places := [row.point[x] for row in rows if row.point[x] is not None] or [0]
-    ) <= max(places):
-        axes.set_xscale("log")
+    elif x not in _AXIS_NAMES:
+        places = [row.point[x] for row in rows if row.point[x] is not None]
+        if places and 0 < 32 * min(places) <= max(places):
+            axes.set_xscale("log")
 
 
 def _with_users_pooled(rows: list[Row], most: int) -> list[Row]:
