@@ -73,7 +73,7 @@ def _as_text(recipe: object) -> str:
 def source_digest() -> str:
     """Of linksim itself: counts from before a change to it must not be added to those from after."""
     folders = (Path(importlib.import_module(f"linksim.{name}").__path__[0]) for name in ("simulator", "blocks"))
-    texts = (path.read_text(encoding="utf-8") for folder in folders for path in sorted(folder.glob("*.py")))
+    texts = (path.read_text(encoding="utf-8") for folder in folders for path in sorted(folder.rglob("*.py")))
     return hashlib.sha256("".join(texts).encode()).hexdigest()
 
 

@@ -16,6 +16,10 @@ def call(*command, **options):
     return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
 
 
+def files_in(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*.*") if "__pycache__" not in path.parts}
+
+
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_an_installed_linksim_runs_a_shipped_flowgraph(route, tmp_path):
     for name in ("simulator", "blocks", "flowgraphs", "src"):
@@ -37,6 +41,6 @@ def test_an_installed_linksim_runs_a_shipped_flowgraph(route, tmp_path):
     where = call(sys.executable, "-c", "import linksim.flowgraphs as f; print(f.__file__)", **installed)
     assert where.startswith(str(tmp_path / "site"))
     assert len(call("site/bin/linksim", "new", **installed).splitlines()) == len(shipped())
-    assert Path("site/linksim/blocks/cifar10_backbone.safetensors").exists()
-    assert Path("site/linksim/simulator/report.html.jinja").exists()
+    for name in ("simulator", "blocks", "flowgraphs"):
+        assert files_in(Path("site/linksim", name)) == files_in(ROOT / name)
     assert "accuracy" in call("site/bin/linksim", "run", TOIB, "-s", "train.steps=2", **installed)
