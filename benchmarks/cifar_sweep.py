@@ -11,7 +11,7 @@ from timing import DEVICE, seconds
 
 import linksim
 from linksim import Batch
-from linksim.blocks import pretrained
+from linksim.blocks.networks import pretrained
 
 SETTINGS = {"dataset": "cifar10", "evaluate.sweep.snr_db": 10, "evaluate.stop.trials": 1}
 
@@ -32,7 +32,7 @@ def main() -> None:
         one = seconds(lambda: plain_pass(link, batch, 10_000))
         pretrained._shared.cache_clear()
         sweep = {"train.from": trained, "evaluate.sweep.snr_db": range(0, 21, 2), "evaluate.stop.trials": 100_000}
-        data = str(linksim.simulator.folders.data_folder())
+        data = str(linksim.simulator.common.folders.data_folder())
         with mock.patch.dict(os.environ, LINKSIM_CACHE=cache, LINKSIM_DATA=data):
             ours = seconds(lambda: linksim.run("wsdc_16qam_awgn", SETTINGS | sweep, device=DEVICE))
     click.echo(f"110 passes over CIFAR-10: linksim {ours:.1f} s, one plain pass {one:.1f} s: {ours / one:.2f} passes")

@@ -8,7 +8,7 @@ from engine import built
 from timing import require, seconds
 
 from linksim import Features, Label, Loss, blocks
-from linksim.simulator.training import Trainer
+from linksim.simulator.training.trainer import Trainer
 
 STEPS = 9
 

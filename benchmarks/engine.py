@@ -8,13 +8,13 @@ import torch
 from timing import DEVICE, seconds
 
 from linksim import Batch, Link, blocks
-from linksim.simulator.checked_link import CheckedLink, build_and_check
-from linksim.simulator.devices import choose_device
-from linksim.simulator.loading import load_document
-from linksim.simulator.points import Point
-from linksim.simulator.study import Study
-from linksim.simulator.sweep import Sweep
-from linksim.simulator.training import Trainer
+from linksim.simulator.evaluation.points import Point
+from linksim.simulator.evaluation.sweep import Sweep
+from linksim.simulator.language.loading import load_document
+from linksim.simulator.language.study import Study
+from linksim.simulator.numerics.devices import choose_device
+from linksim.simulator.runs.preflight import CheckedLink, build_and_check
+from linksim.simulator.training.trainer import Trainer
 
 ROUNDS, STEPS = 21, 40
 

@@ -13,11 +13,11 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from linksim import Batch, Link
-from linksim.simulator.checked_link import build_and_check
-from linksim.simulator.devices import choose_device
-from linksim.simulator.loading import load_document
-from linksim.simulator.study import Study
-from linksim.simulator.training import Trainer
+from linksim.simulator.language.loading import load_document
+from linksim.simulator.language.study import Study
+from linksim.simulator.numerics.devices import choose_device
+from linksim.simulator.runs.preflight import build_and_check
+from linksim.simulator.training.trainer import Trainer
 
 STEPS, BATCH, IMAGES = 4, 128, 40
 

@@ -1,43 +1,52 @@
 """The built-in blocks. Each also works alone, on tensors."""
 
-from linksim.blocks.analog import AnalogDemodulator, AnalogModulator
-from linksim.blocks.bit_channels import AtCapacity, BinaryErasure, BinarySymmetric
-from linksim.blocks.bit_packing import BitsToIndex, IndexToBits
-from linksim.blocks.channels import AWGN, Doppler, Rayleigh, Rician
-from linksim.blocks.classifiers import Classifier
-from linksim.blocks.club import CLUB
-from linksim.blocks.codes import ChannelDecoder
-from linksim.blocks.crc import CRC, CRCCheck
-from linksim.blocks.csi import ChannelEstimator, NoCSI, Pilots
-from linksim.blocks.datasets import Dataset
-from linksim.blocks.encoders import Encoder, GaussianEncoder
-from linksim.blocks.equalizers import Equalizer
-from linksim.blocks.error_rates import BitErrorRate, BlockErrorRate, SymbolErrorRate
-from linksim.blocks.grid_networks import GridClassifier, GridEncoder
-from linksim.blocks.image_codecs import JPEG, ImageDecoder, WebP
-from linksim.blocks.image_quality import PSNR, SSIM, MeanSquaredError
-from linksim.blocks.impairments import PAPR, Clipping, FrequencyOffset, PhaseNoise
-from linksim.blocks.interleaving import Deinterleaver, Interleaver
-from linksim.blocks.label_code import LabelDemodulator, LabelModulator
-from linksim.blocks.latent_metrics import InformationChange, LatentOverlap
-from linksim.blocks.ldpc import LDPC
-from linksim.blocks.losses import BinaryCrossEntropy, Commitment, CrossEntropy, GaussianKL, IndexEntropy, IndexRate
-from linksim.blocks.mimo import MIMO
-from linksim.blocks.modems import PSK, QAM, CustomModulator, Demodulator
-from linksim.blocks.multiple_access import Superposition, TimeSharing
-from linksim.blocks.noma import SIC, Uplink
-from linksim.blocks.ofdm import CDL, TDL
-from linksim.blocks.power import NormalizePower
-from linksim.blocks.quantizers import CodebookLookup, SampledQuantizer, VectorQuantizer
-from linksim.blocks.radio import SigMFSink, SigMFSource
-from linksim.blocks.random_sources import RandomBits, RandomIndices
-from linksim.blocks.reconstruction import JSCCDecoder, JSCCEncoder
-from linksim.blocks.short_codes import Convolutional, Polar, Repetition
-from linksim.blocks.signal_metrics import ChannelUses, MeasuredPower
-from linksim.blocks.soft_demodulation import HardDecision, SoftDemodulator
-from linksim.blocks.task_metrics import Accuracy, CrossAccuracy
-from linksim.blocks.usage_metrics import MutualInformation, Perplexity, SymbolEntropy, TargetDistance
-from linksim.blocks.wasserstein import Wasserstein
+from linksim.blocks.channels.bit_channels import AtCapacity, BinaryErasure, BinarySymmetric
+from linksim.blocks.channels.flat import AWGN, Doppler, Rayleigh, Rician
+from linksim.blocks.channels.impairments import PAPR, Clipping, FrequencyOffset, PhaseNoise
+from linksim.blocks.channels.mimo import MIMO
+from linksim.blocks.channels.ofdm import CDL, TDL
+from linksim.blocks.channels.recordings import SigMFSink, SigMFSource
+from linksim.blocks.coding.codes import ChannelDecoder
+from linksim.blocks.coding.convolutional import Convolutional
+from linksim.blocks.coding.crc import CRC, CRCCheck
+from linksim.blocks.coding.interleaving import Deinterleaver, Interleaver
+from linksim.blocks.coding.ldpc import LDPC
+from linksim.blocks.coding.polar import Polar
+from linksim.blocks.coding.repetition import Repetition
+from linksim.blocks.data.datasets import Dataset
+from linksim.blocks.data.random_sources import RandomBits, RandomIndices
+from linksim.blocks.losses.club import CLUB
+from linksim.blocks.losses.terms import (
+    BinaryCrossEntropy,
+    Commitment,
+    CrossEntropy,
+    GaussianKL,
+    IndexEntropy,
+    IndexRate,
+)
+from linksim.blocks.losses.wasserstein import Wasserstein
+from linksim.blocks.metrics.error_rates import BitErrorRate, BlockErrorRate, SymbolErrorRate
+from linksim.blocks.metrics.image_quality import PSNR, SSIM, MeanSquaredError
+from linksim.blocks.metrics.latents import InformationChange, LatentOverlap
+from linksim.blocks.metrics.signals import ChannelUses, MeasuredPower
+from linksim.blocks.metrics.tasks import Accuracy, CrossAccuracy
+from linksim.blocks.metrics.usage import MutualInformation, Perplexity, SymbolEntropy, TargetDistance
+from linksim.blocks.modulation.analog import AnalogDemodulator, AnalogModulator
+from linksim.blocks.modulation.bit_packing import BitsToIndex, IndexToBits
+from linksim.blocks.modulation.label_code import LabelDemodulator, LabelModulator
+from linksim.blocks.modulation.modems import PSK, QAM, CustomModulator, Demodulator
+from linksim.blocks.modulation.power import NormalizePower
+from linksim.blocks.modulation.soft_demodulation import HardDecision, SoftDemodulator
+from linksim.blocks.multiuser.multiple_access import Superposition, TimeSharing
+from linksim.blocks.multiuser.noma import SIC, Uplink
+from linksim.blocks.networks.classifiers import Classifier
+from linksim.blocks.networks.encoders import Encoder, GaussianEncoder
+from linksim.blocks.networks.grid_networks import GridClassifier, GridEncoder
+from linksim.blocks.networks.reconstruction import JSCCDecoder, JSCCEncoder
+from linksim.blocks.receivers.csi import ChannelEstimator, NoCSI, Pilots
+from linksim.blocks.receivers.equalizers import Equalizer
+from linksim.blocks.source_coding.image_codecs import JPEG, ImageDecoder, WebP
+from linksim.blocks.source_coding.quantizers import CodebookLookup, SampledQuantizer, VectorQuantizer
 
 __all__ = [
     "AWGN",

@@ -2,24 +2,36 @@
 
 from pathlib import Path
 
-from linksim.simulator.block import Block, Channel, Medium, Source
-from linksim.simulator.comparing import compare
-from linksim.simulator.devices import choose_device
-from linksim.simulator.errors import LinkError
-from linksim.simulator.link import Link
-from linksim.simulator.loading import FlowgraphSource, Overrides, load_document
-from linksim.simulator.module_blocks import module_block
-from linksim.simulator.pools import open_pool
-from linksim.simulator.ports import LLR, Batch, Bits, Features, Gaussian, Image, Index, Label, Logits, Loss, Signal
-from linksim.simulator.progress import Progress
-from linksim.simulator.results import Results, load_results
-from linksim.simulator.rows import Row
-from linksim.simulator.showing import Shown
-from linksim.simulator.study import Study
-from linksim.simulator.study_runner import checked_members, run_study, title
-from linksim.simulator.tallies import Histogram, Mean, Rate
-from linksim.simulator.tensorflow_blocks import tensorflow_block
-from linksim.simulator.user_files import user_path
+from linksim.simulator.common.errors import LinkError
+from linksim.simulator.common.progress import Progress
+from linksim.simulator.common.user_files import user_path
+from linksim.simulator.graph.link import Link
+from linksim.simulator.language.loading import FlowgraphSource, Overrides, load_document
+from linksim.simulator.language.study import Study
+from linksim.simulator.numerics.devices import choose_device
+from linksim.simulator.protocol.block import Block, Channel, Medium, Source
+from linksim.simulator.protocol.module_blocks import module_block
+from linksim.simulator.protocol.ports import (
+    LLR,
+    Batch,
+    Bits,
+    Features,
+    Gaussian,
+    Image,
+    Index,
+    Label,
+    Logits,
+    Loss,
+    Signal,
+)
+from linksim.simulator.protocol.tallies import Histogram, Mean, Rate
+from linksim.simulator.protocol.tensorflow_blocks import tensorflow_block
+from linksim.simulator.results.rows import Row
+from linksim.simulator.runs.compare import compare
+from linksim.simulator.runs.pools import open_pool
+from linksim.simulator.runs.results import Results, load_results
+from linksim.simulator.runs.study import checked_members, run_study, title
+from linksim.simulator.views.showing import Shown
 
 __all__ = [
     "LLR",

@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from linksim.flowgraphs import shipped
-from linksim.simulator import formats
-from linksim.simulator.errors import LinkError, suggest
-from linksim.simulator.registry import load_plugin
+from linksim.simulator.common import formats
+from linksim.simulator.common.errors import LinkError, suggest
+from linksim.simulator.protocol.registry import load_plugin
 
 
 class _Commands(click.Group):
@@ -84,8 +84,8 @@ def run(file: str | None, overrides: tuple[str, ...], out: Path | None, trained:
     if file is None and trained is None:
         raise click.UsageError("Give FILE, or --from DIR.")
     from linksim.simulator import api
-    from linksim.simulator.loading import files_in
-    from linksim.simulator.study_runner import folder_name
+    from linksim.simulator.language.loading import files_in
+    from linksim.simulator.runs.study import folder_name
 
     if out is None:
         # What changes the training gets a folder of its own. Another sweep reuses the trained link.
@@ -115,7 +115,7 @@ def run(file: str | None, overrides: tuple[str, ...], out: Path | None, trained:
 def check(file: str, overrides: tuple[str, ...]) -> None:
     """Report the mistakes that can be found without running."""
     from linksim.simulator import api
-    from linksim.simulator.loading import files_in
+    from linksim.simulator.language.loading import files_in
 
     for each in files_in(file):
         api.check(each, overrides)
@@ -154,7 +154,7 @@ def _close(table: str, folder: Path) -> None:
 @_plugins
 def schema() -> None:
     """Print a JSON Schema of flowgraphs, for an editor."""
-    from linksim.simulator.schema import flowgraph_schema
+    from linksim.simulator.views.schema import flowgraph_schema
 
     click.echo(json.dumps(flowgraph_schema(), indent=1))
 
@@ -165,7 +165,8 @@ def schema() -> None:
 @_plugins
 def blocks(block_type: str | None, in_full: bool) -> None:
     """List the block types, or describe one."""
-    from linksim.simulator import reference, registry
+    from linksim.simulator.protocol import registry
+    from linksim.simulator.views import reference
 
     if in_full:
         click.echo("\n\n".join(["# Blocks", *map(reference.page, sorted(registry.all_block_types()))]))
@@ -197,7 +198,7 @@ def new(name: str | None) -> None:
 @click.option("--user", type=click.IntRange(min=1), default=1, help="Which copy of the block.")
 def export(folder: Path, block: str, file: Path, user: int) -> None:
     """Write one block's weights from a run to FILE, in half precision."""
-    from linksim.simulator.weights_file import export_block
+    from linksim.simulator.numerics.tensor_files import export_block
 
     _create(file, export_block(folder, block, user))
 

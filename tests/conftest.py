@@ -22,7 +22,7 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """Each test has its own folder, data, cache and seed, and no real host to download from."""
-    from linksim.blocks import dataset_files
+    from linksim.blocks.data import dataset_files
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LINKSIM_DATA", str(tmp_path / "data"))

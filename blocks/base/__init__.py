@@ -1,0 +1,1 @@
+"""What all blocks may use."""

@@ -1,0 +1,1 @@
+"""Media, and the blocks that say how they are used."""

@@ -1,0 +1,105 @@
+"""Noise and flat fading."""
+
+import math
+from typing import Annotated
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from linksim.blocks.base.limits import Length
+from linksim.blocks.base.sionna_adapter import rayleigh_gains
+from linksim.simulator.common.errors import LinkError
+from linksim.simulator.protocol.block import SNR, Channel, Decibels
+from linksim.simulator.protocol.ports import Signal
+
+SNR_HELP = """
+    - `snr_db`: Es/N0, the transmit budget over the noise variance per complex use; or `noiseless`.
+    - `ebno_db`: Eb/N0, in place of `snr_db`, for a digital signal.
+    """
+_FADING_HELP = f"""
+    - `coherence`: symbols per fade; by default a whole frame. Each frame starts a new fade.{SNR_HELP}"""
+
+
+class AWGN(Channel, type="awgn"):
+    __doc__ = f"""y = x + n, with circular Gaussian noise.
+    {SNR_HELP}"""
+
+    stays_finite = True
+
+    def forward(self, signal: Signal) -> Signal:
+        return signal.with_noise(self.noise_variance(signal))
+
+
+class Rayleigh(Channel, type="rayleigh"):
+    __doc__ = f"""y = h x + n, with h ~ CN(0, 1). The receiver knows h.
+    {_FADING_HELP}"""
+
+    k_factor, stays_finite = 0.0, True
+
+    def __init__(
+        self, snr_db: SNR | None = None, coherence: Length | None = None, ebno_db: Decibels | None = None
+    ) -> None:
+        super().__init__(snr_db, ebno_db)
+        self.coherence = coherence
+
+    def forward(self, signal: Signal) -> Signal:
+        coherence = self.coherence or signal.uses
+        gains = rayleigh_gains(len(signal.samples), math.ceil(signal.uses / coherence), signal.samples.device)
+        gains = _with_line_of_sight(gains, self.k_factor)
+        if 1 < coherence < signal.uses:
+            gains = gains.repeat_interleave(coherence, 1)[:, : signal.uses]
+        return signal.faded(gains, self.coherence).with_noise(self.noise_variance(signal))
+
+
+class Rician(Rayleigh, type="rician"):
+    __doc__ = f"""y = h x + n, where h has mean power 1 and a line of sight at phase 0. The receiver knows h.
+
+    - `k_db`: the power of the line of sight over that of the scattered paths.{_FADING_HELP}"""
+
+    def __init__(
+        self,
+        snr_db: SNR | None = None,
+        k_db: Decibels = 6.0,
+        coherence: Length | None = None,
+        ebno_db: Decibels | None = None,
+    ) -> None:
+        super().__init__(snr_db, coherence, ebno_db)
+        self.k_factor = 10 ** (k_db / 10)
+
+
+class Doppler(Channel, type="doppler"):
+    __doc__ = f"""Flat fading that changes from symbol to symbol, with Clarke's autocorrelation J0(2 pi doppler lag).
+
+    Each frame starts a new fade. The receiver knows h.
+
+    - `doppler`: the largest Doppler shift times the symbol period.
+    - `k_db`: the power of a steady line of sight over that of the scattered paths; by default none.{SNR_HELP}"""
+
+    MAX_TERMS = 2**26
+
+    def __init__(
+        self,
+        snr_db: SNR | None = None,
+        doppler: Annotated[float, Field(ge=0, le=0.5)] = 0.01,
+        k_db: Decibels | None = None,
+        ebno_db: Decibels | None = None,
+    ) -> None:
+        super().__init__(snr_db, ebno_db)
+        self.doppler, self.k_factor = doppler, 0.0 if k_db is None else 10 ** (k_db / 10)
+
+    def forward(self, signal: Signal) -> Signal:
+        # Gaussian weights on Chebyshev nodes: an exactly Gaussian process, and this many nodes give J0 at every lag.
+        count, device = math.ceil(3.5 * self.doppler * signal.uses) + 12, signal.samples.device
+        if count * signal.uses > self.MAX_TERMS:
+            longest = int(math.sqrt(self.MAX_TERMS / 3.5 / max(self.doppler, 1e-5)) * 0.8)
+            raise LinkError(f"at this doppler, keep frames under {longest:,} symbols, not {signal.uses:,}.")
+        nodes, times = (torch.arange(n, dtype=torch.float64, device=device) for n in (count, signal.uses))
+        phases = torch.outer(((nodes + 0.5) * (math.pi / count)).cos() * (2 * math.pi * self.doppler), times)
+        waves = torch.complex(phases.cos().float(), phases.sin().float()) / math.sqrt(count)
+        gains = _with_line_of_sight(rayleigh_gains(len(signal.samples), count, device) @ waves, self.k_factor)
+        return signal.faded(gains).with_noise(self.noise_variance(signal))
+
+
+def _with_line_of_sight(gains: Tensor, k_factor: float) -> Tensor:
+    return (gains + math.sqrt(k_factor)) / math.sqrt(k_factor + 1) if k_factor else gains

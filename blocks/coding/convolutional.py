@@ -1,0 +1,76 @@
+"""Convolutional codes."""
+
+import functools
+import itertools
+from fractions import Fraction
+from typing import Annotated
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from linksim.blocks.base import sionna_adapter
+from linksim.blocks.base.limits import Length
+from linksim.blocks.coding.codes import SIZES_HELP, Code, CodeRate
+from linksim.blocks.modulation.bit_packing import bit_table
+from linksim.simulator.common.errors import LinkError
+from linksim.simulator.numerics.devices import has_kernels
+
+
+class Convolutional(Code, type="convolutional"):
+    __doc__ = f"""A convolutional code of rate 1/2 or 1/3, with soft Viterbi decoding. No gradient passes.
+
+    Each codeword ends in `constraint_length` - 1 zeros, whose coded bits come on top of n and count as channel uses.
+
+    - `constraint_length`: from 3 to 8. The polynomials are Sionna's, such as 133 and 171 (octal) for 7.{SIZES_HELP}"""
+
+    def __init__(
+        self,
+        k: Length | None = None,
+        n: Length | None = None,
+        rate: CodeRate | None = None,
+        constraint_length: Annotated[int, Field(ge=3, le=8)] = 7,
+    ) -> None:
+        super().__init__(k, n, rate)
+        self.constraint_length = constraint_length
+
+    def most_k(self) -> int:
+        return 2**13
+
+    def check(self, k: int, n: int) -> None:
+        if self.rate not in (Fraction(1, 2), Fraction(1, 3)):
+            raise LinkError(f"a convolutional code has rate 1/2 or 1/3, not {self.rate}.")
+        if k > self.most_k():
+            raise LinkError(f"a convolutional code has k up to {self.most_k()}, not {k}. Longer payloads are cut.")
+
+    def sent_length(self, k: int, n: int) -> int:
+        return (k + self.constraint_length - 1) * self.rate.denominator
+
+    def encode(self, bits: Tensor, n: int) -> Tensor:
+        memory = self.constraint_length - 1
+        padded = torch.nn.functional.pad(bits.byte(), (memory, memory))
+        delayed = [padded[:, memory - delay :][:, : bits.shape[1] + memory] for delay in range(memory + 1)]
+        streams = [functools.reduce(torch.bitwise_xor, itertools.compress(delayed, taps)) for taps in self._taps()]
+        return torch.stack(streams, 2).flatten(1)
+
+    def _taps(self) -> list[list[int]]:
+        polynomials = sionna_adapter.convolutional_polynomials(self.rate.denominator, self.constraint_length)
+        return [list(map(int, each)) for each in polynomials]
+
+    def decode(self, ratios: Tensor, k: int) -> Tensor:
+        # Viterbi ignores the scale, and its sums must stay far below the penalty of impossible states.
+        scaled = ratios.detach() / ratios.detach().abs().amax(1, keepdim=True).clamp_min(1e-30)
+        if not has_kernels(ratios.device):
+            decoder = sionna_adapter.viterbi_decoder(self.rate.denominator, self.constraint_length, k, ratios.device)
+            bits: Tensor = decoder(scaled)
+            return bits - 0.5
+        from linksim.blocks.coding.viterbi_decoder import decode
+        from linksim.simulator.numerics.compiled import on_all_threads
+
+        registers = bit_table(2**self.constraint_length, ratios.device).numpy()
+        outputs = (registers @ np.transpose(self._taps()) % 2 @ 2 ** np.arange(self.rate.denominator)).astype(np.int32)
+        given = scaled.float().contiguous().view(len(scaled), -1, self.rate.denominator).numpy()
+        decoded = np.empty((len(given), k), np.uint8)
+        on_all_threads(lambda part: decode(given[part], outputs, decoded[part]), len(given), 64)
+        return torch.from_numpy(decoded) - 0.5

@@ -1,0 +1,1 @@
+"""From bits, indices or features to symbols, and back."""

@@ -1,0 +1,1 @@
+"""Users who share the medium."""

@@ -1,0 +1,123 @@
+"""What encoders and classifiers share: a backbone that suits the input."""
+
+import copy
+import math
+from contextlib import nullcontext
+from typing import Annotated, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from linksim.blocks.base.limits import Width, limit_weights
+from linksim.blocks.data.datasets import Dataset
+from linksim.blocks.networks.backbones import Perceptron, SmallConv, StagedConv, mixed_precision
+from linksim.blocks.networks.pretrained import SHIPPED, Pretrained, load_pretrained
+from linksim.simulator.common.errors import LinkError, extra, suggest
+from linksim.simulator.common.progress import Progress
+from linksim.simulator.common.user_files import user_path
+from linksim.simulator.graph.node import Node
+from linksim.simulator.protocol.block import Block
+
+Backbone = Literal["auto", "mlp", "small_conv", "conv", "pretrained"] | Annotated[str, Field(pattern=r"^timm/\w+$")]
+Widths = Annotated[list[Width], Field(min_length=1, max_length=8)]
+
+BACKBONE_HELP = """
+    - `backbone`: `mlp`, `small_conv`, `conv`, `pretrained`, or `timm/NAME` (random weights; needs the timm extra).
+      `auto` takes `pretrained` for CIFAR-10, `small_conv` for images of up to 16 pixels a side, `conv` for
+      larger ones, and `mlp` for anything else.
+    - `hidden`: the width of the fully connected layers.
+    - `widths`: the channels of each stage of `conv`; by default 32, 128 and 192.
+    - `weights`: a file from `linksim export` for `pretrained`; by default the shipped CIFAR-10 backbone.
+    - `frozen`: whether `pretrained` stays fixed, as it does by default. Its features are then computed once per
+      data set and cached, and the images are not augmented.
+    """
+
+
+class Network(Block):
+    def __init__(
+        self, backbone: str, hidden: int, widths: list[int] | None, weights: str | None, frozen: bool | None
+    ) -> None:
+        super().__init__()
+        self.kind, self.hidden, self.widths, self.weights, self.frozen = (backbone, hidden, widths, weights, frozen)
+        self._sources: list[Dataset] = []  # A list, so that the source is not taken for a submodule.
+        self._sees_cifar10 = False
+        self._pretrained: Pretrained | None = None
+        self._progress: Progress | None = None  # Set in a run. A check must not wait for a whole split.
+
+    def attach(self, node: Node) -> None:
+        self._sources = [each.block for each in node.producers if isinstance(each.block, Dataset)]
+        while node.producers:
+            node = node.producers[0]
+        self._sees_cifar10 = isinstance(node.block, Dataset) and node.block.name == "cifar10"
+
+    def build_backbone(self, inputs: Tensor) -> int:
+        """Make `self.backbone`, and return how many features it gives."""
+        shape = inputs.shape[1:]
+        if self.kind == "auto":
+            self.kind = self._suited_to(shape)
+        if self.kind != "mlp" and len(shape) != 3:
+            raise LinkError(f"the backbone {self.kind} takes images, not shape {list(shape)}. Use mlp.")
+        for name, owner in (("widths", "conv"), ("weights", "pretrained"), ("frozen", "pretrained")):
+            if getattr(self, name) not in (None, False) and self.kind != owner:
+                raise LinkError(f"{name} applies to the backbone {owner}, and this one is {self.kind}.")
+        self.backbone = self._make(shape, inputs.device).to(inputs.device).eval()
+        with torch.no_grad():
+            return self.extract(inputs).shape[1]
+
+    def _suited_to(self, shape: torch.Size) -> str:
+        if len(shape) != 3:
+            return "mlp"
+        if self.widths:
+            return "conv"
+        if self.weights or (self._sees_cifar10 and shape == (3, 32, 32)):
+            return "pretrained"
+        return "small_conv" if min(shape[1:]) <= 16 else "conv"
+
+    def _make(self, shape: torch.Size, device: torch.device) -> nn.Module:
+        if self.kind == "mlp":
+            limit_weights(math.prod(shape) * self.hidden)
+            return Perceptron(math.prod(shape), self.hidden)
+        channels, height, breadth = shape
+        if self.kind == "small_conv":
+            limit_weights(8 * height * breadth * self.hidden)
+            return SmallConv(channels, height, breadth, self.hidden)
+        if self.kind == "conv":
+            widths = self.widths or [32, 128, 192]
+            limit_weights(9 * max(widths) ** 2)
+            if min(height, breadth) <= 2 ** len(widths):
+                raise LinkError(f"{len(widths)} stages are too many for {height} x {breadth} images. Use small_conv.")
+            return StagedConv(channels, widths)
+        if self.kind == "pretrained":
+            self._pretrained = load_pretrained(user_path(self.weights) if self.weights else SHIPPED, device)
+            if channels != self._pretrained.channels:
+                raise LinkError(f"the pretrained backbone takes {self._pretrained.channels} channels, not {channels}.")
+            self.frozen = self.frozen is not False
+            return nn.Identity() if self.frozen else copy.deepcopy(self._pretrained.network).requires_grad_(True)
+        return _timm_model(self.kind.removeprefix("timm/"), channels)
+
+    def prepare(self, progress: Progress) -> None:
+        self._progress = progress
+
+    def extract(self, inputs: Tensor) -> Tensor:
+        if not (self._pretrained and self.frozen):
+            with mixed_precision(self, inputs.device) if self.kind.startswith("timm/") else nullcontext():
+                features: Tensor = self.backbone(inputs)
+            return features.float()
+        if self._progress and self._sources and (drawn := self._sources[0].drawn) and drawn.images is inputs:
+            return self._pretrained.features(self._sources[0].splits[drawn.split], self._progress)[drawn.indices]
+        return self._pretrained.recall(inputs)
+
+    def summary(self) -> str:
+        return f"backbone {self.kind}" + (", frozen" if self.frozen else "")
+
+    def identity(self) -> str:
+        return self._pretrained.digest if self._pretrained else ""
+
+
+def _timm_model(name: str, channels: int) -> nn.Module:
+    timm = extra("timm", "timm")
+    if not timm.is_model(name):
+        raise LinkError(f"timm has no model {name}. {suggest(name, timm.list_models()):.200}")
+    model: nn.Module = timm.create_model(name, num_classes=0, in_chans=channels)
+    return model

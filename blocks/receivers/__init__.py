@@ -1,0 +1,1 @@
+"""What a receiver does before it decides."""

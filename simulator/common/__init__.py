@@ -1,0 +1,1 @@
+"""Errors, events, formats, files and validation. No torch."""

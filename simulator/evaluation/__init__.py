@@ -1,0 +1,1 @@
+"""Sweeps a trained link, and counts."""

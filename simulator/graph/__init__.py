@@ -1,0 +1,1 @@
+"""From a flowgraph to wired, built blocks, and their ledger."""

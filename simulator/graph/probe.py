@@ -1,0 +1,91 @@
+"""Runs a tiny real batch through a link, which builds its blocks and finds their shapes."""
+
+import torch
+
+from linksim.simulator.common.errors import LinkError
+from linksim.simulator.graph.link import Link, blamed_on
+from linksim.simulator.graph.node import Node, count_weights
+from linksim.simulator.numerics.randomness import default_generators, derive_seed
+from linksim.simulator.protocol.ports import Batch, Loss, Value, tensors_in
+
+PROBE = Batch(3, "train")
+_ELEMENTS_PER_BATCH = {"cpu": 2**19, "cuda": 2**23}  # On a CPU, a batch should stay in the cache.
+_MAX_ELEMENTS = 2**28
+_ELEMENTS_ON_ALL_WIRES = 2**26
+MAX_IN_ALL = 2**29  # Weights, and values per example.
+
+
+@torch.no_grad()
+def probe(link: Link, nodes: list[Node]) -> None:
+    weights = values = 0
+    for node in nodes:
+        node.block.eval()
+        if not node.block.built and node.block.needs_calibration():  # It cannot run at all without.
+            with blamed_on(node.declaration):
+                node.block.calibrate([node.read_inputs(link.sample)])
+        link.execute([node], PROBE, link.sample, "build")
+        _check_outputs(node, link.sample[node.key])
+        copies = 0 if node.copy else node.declaration.copies  # The first stands for all, before they are made.
+        weights, values = weights + copies * count_weights([node]), values + copies * sum(example_sizes(link, [node]))
+        for count, what in ((weights, "weights"), (values, "values per example")):
+            if count > MAX_IN_ALL:
+                raise LinkError(f"{node.where} takes the link past its limit of {MAX_IN_ALL:,} {what}.")
+        link.execute([node], PROBE, link.sample, "probe")
+        node.random = _has_drawn(link, node)
+
+
+def default_batch(link: Link) -> int:
+    """A batch size at which the largest value on a wire is of a comfortable size."""
+    # A data set's images are encoded once for all points and passes, so they count for less.
+    repeated = [node for node in link.evaluated if node.inputs or link.examples("test") is None]
+    largest = max(16, _largest_example(link) // 4, *example_sizes(link, repeated))
+    size = _ELEMENTS_PER_BATCH[link.device.type] // largest
+    return max(1, min(size, _ELEMENTS_ON_ALL_WIRES // sum(example_sizes(link, link.evaluated))))
+
+
+def check_batch_sizes(link: Link) -> None:
+    for section, settings in (("train", link.flowgraph.train), ("evaluate", link.flowgraph.evaluate)):
+        if settings and settings.batch and (count := settings.batch * _largest_example(link)) > _MAX_ELEMENTS:
+            raise LinkError(
+                f"{link.flowgraph.describe(section, 'batch')} puts {count:,} values on one wire. "
+                f"The limit is {_MAX_ELEMENTS:,}. Use a smaller batch."
+            )
+
+
+def example_sizes(link: Link, nodes: list[Node]) -> list[int]:
+    """The values per example of each tensor that the nodes give."""
+    return [tensor.numel() // PROBE.size for node in nodes for tensor in tensors_in(link.sample[node.key])]
+
+
+def _largest_example(link: Link) -> int:
+    return max(example_sizes(link, link.evaluated))
+
+
+def _has_drawn(link: Link, node: Node) -> bool:
+    seed = derive_seed(link.seed, node.name, node.copy, "probe")
+    return any(
+        not torch.equal(used.get_state(), torch.Generator(used.device).manual_seed(seed).get_state())
+        for used in default_generators(link.device)
+    )
+
+
+def _check_outputs(node: Node, outputs: tuple[object, ...]) -> None:
+    """Users' blocks may not return what their annotations promise."""
+    ports = node.declaration.ports.outputs
+    if len(outputs) != len(ports):
+        raise LinkError(f"{node.where} returned {len(outputs)} values, but declares {len(ports)}.")
+    for port, output in zip(ports, outputs, strict=True):
+        users = node.declaration.gathers
+        if port.per_user and not (isinstance(output, list) and len(output) == users):
+            raise LinkError(f"{node.where} must return a list with one {port.kind} for each of {users} users.")
+        for value in output if isinstance(output, list) and port.per_user else [output]:
+            if not isinstance(value, tuple(port.kinds.values())):
+                raise LinkError(f"{node.where} declares {port.kind}, but returned {type(value).__name__}.")
+            if isinstance(value, Value) and (flaw := value.flaw()):
+                raise LinkError(f"{node.where} returned {flaw}.")
+            shape = list(tensors_in(value)[0].shape)
+            if not isinstance(value, Loss) and shape[:1] != [PROBE.size]:
+                raise LinkError(
+                    f"{node.where} returned shape {shape} for {PROBE.size} examples. "
+                    "The first axis must count examples."
+                )

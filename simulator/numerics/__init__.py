@@ -1,0 +1,1 @@
+"""Devices, randomness, kernels, intervals and tensor files."""

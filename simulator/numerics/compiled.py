@@ -1,0 +1,62 @@
+"""Loops that numba compiles for the CPU. Importing this is slow, so only the modules that hold kernels do."""
+
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from linksim.simulator.common.folders import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Integers = NDArray[np.int32]
+Reals = NDArray[np.float32]
+
+# These let LLVM use vector instructions, and still keep NaNs.
+_FAST_MATH = {"nsz", "arcp", "contract", "reassoc"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile at the first call, and keep the machine code in $NUMBA_CACHE_DIR or linksim's cache folder."""
+    config: Any = numba.config
+    earlier, config.CACHE_DIR = config.CACHE_DIR, config.CACHE_DIR or str(cache_folder() / "kernels")
+    try:
+        return cast(Function, numba.njit(function, cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy"))
+    finally:
+        config.CACHE_DIR = earlier
+
+
+def inlined(function: Function) -> Function:
+    """A helper for kernels. numba compiles anew only if the kernel's own file changes."""
+    return cast(Function, numba.njit(function, forceinline=True, fastmath=_FAST_MATH, error_model="numpy"))
+
+
+def fitted(function: Callable[[Any], Any], degree: int, low: float, high: float) -> tuple[np.float32, ...]:
+    """The coefficients, from the highest, of a polynomial that follows a function. LLVM vectorises no exp or log."""
+    series = np.polynomial.Chebyshev.interpolate(function, degree, [low, high])
+    return tuple(series.convert(kind=np.polynomial.Polynomial).coef[::-1].astype(np.float32))
+
+
+@inlined
+def polynomial(coefficients: tuple[np.float32, ...], x: np.float32) -> np.float32:
+    total = np.float32(0)
+    for coefficient in coefficients:
+        total = total * x + coefficient
+    return total
+
+
+def on_all_threads(work: Callable[[slice], object], count: int, least: int) -> None:
+    """Cut `count` items into a slice per thread of torch's, each of at least `least`."""
+    parts = max(1, min(torch.get_num_threads(), count // least))
+    slices = [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+    others = [_pool(parts - 1).submit(work, each) for each in slices[1:]]
+    work(slices[0])
+    for other in others:
+        other.result()
+
+
+_pool = functools.cache(ThreadPoolExecutor)

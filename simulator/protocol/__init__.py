@@ -1,0 +1,1 @@
+"""What a block is, what travels on its wires, and how it is found."""

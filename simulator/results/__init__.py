@@ -1,0 +1,1 @@
+"""Rows and tables as plain data. No torch."""

@@ -1,0 +1,137 @@
+"""Takes one checked link through training and sweeping, and stores each slice of the work as it comes."""
+
+import functools
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+
+from torch import Tensor
+
+from linksim.simulator.common import formats
+from linksim.simulator.runs.preflight import CheckedLink
+from linksim.simulator.evaluation.choosing import choose
+from linksim.simulator.results.costs import Cost
+from linksim.simulator.common.errors import LinkError
+from linksim.simulator.graph.node import count_weights
+from linksim.simulator.evaluation.points import Counts, Point
+from linksim.simulator.runs.pools import Pool
+from linksim.simulator.common.progress import Progress
+from linksim.simulator.storage.fingerprints import point_keys, resolved_flowgraph, run_record, training_recipe
+from linksim.simulator.runs.results import Results
+from linksim.simulator.results.rows import to_csv
+from linksim.simulator.storage.run_folder import RunFolder
+from linksim.simulator.runs.steps import Steps, together
+from linksim.simulator.training.trainer import Checkpoint, LossRecord, training_steps
+from linksim.simulator.runs.slices import Workbench
+
+
+def run_link(
+    checked: CheckedLink, out: Path | None, pool: Pool, progress: Progress, plots: bool = True, runs: int = 1
+) -> Steps[tuple[Results, Cost]]:
+    """`runs` says how many such runs share the pool."""
+    link = checked.link
+    if out and link.flowgraph.trained_in and out.resolve() == Path(link.flowgraph.trained_in).expanduser().resolve():
+        raise LinkError(f"{out} holds the training that this run reads. Write its results to another folder.")
+    for name in link.flowgraph.evaluate.sweep:
+        if ("vars", name) in link.flowgraph.document.overridden and not checked.run_name:
+            progress.note(f"{name} sets the value for training only. evaluate.sweep.{name} sets the points.")
+    with RunFolder(out, progress) if out else nullcontext() as folder:
+        run = _Run(Workbench(checked, progress), folder, pool, progress, runs)
+        start = time.monotonic()
+        history = (yield from run.train()) if training_steps(link) else []
+        trained = time.monotonic()
+        places, chosen = list(range(len(checked.variants))), list[dict[str, object]]()
+        if link.flowgraph.evaluate.choose:
+            places, chosen = choose((yield from run.simulate(places, choosing=True)))
+        points = yield from run.simulate(places, choosing=False)
+        results = Results([row for point in points for row in point.rows()], history, link, out, chosen)
+        run.bench.sweep.calibrate(points[-1].variant)  # The link that is handed back must be ready for use.
+        name, trials = checked.run_name or link.flowgraph.name, sum(point.trials for point in points)
+        cost = Cost(
+            name, count_weights(link.nodes), training_steps(link), trained - start, trials, time.monotonic() - trained
+        )
+        if folder:
+            _store(results, run.bench, points, folder, pool, cost if plots else None)
+    return results, cost
+
+
+class _Run:
+    def __init__(self, bench: Workbench, folder: RunFolder | None, pool: Pool, progress: Progress, runs: int) -> None:
+        self.bench, self.folder, self.pool, self.progress, self.runs = bench, folder, pool, progress, runs
+        self.weights: dict[str, Tensor] = {}
+
+    def train(self) -> Steps[list[LossRecord]]:
+        link, folder = self.bench.link, self.folder
+        recipe, steps = training_recipe(link), training_steps(link)
+        if not (folder and (trained := folder.load_training(recipe))):
+            checkpoint = folder.load_checkpoint(recipe) if folder else None
+            with self.progress.bar("Training") as self.bench.report:
+                while checkpoint is None or checkpoint.step < steps:
+                    reached: Checkpoint = yield from self.pool.call(self.bench, "train", checkpoint)
+                    checkpoint = reached
+                    self.bench.report(reached.step / steps, "")
+                    if folder and reached.step < steps:
+                        folder.save_checkpoint(recipe, reached)
+            trained = checkpoint.tensors, checkpoint.records
+            if folder:
+                folder.save_training(recipe, *trained)
+        self.weights, history = trained
+        self.bench.load(self.weights)
+        return history
+
+    def simulate(self, places: list[int], choosing: bool) -> Steps[list[Point]]:
+        points = {place: Point(self.bench.checked.variants[place], choosing) for place in places}
+        stored = self.folder.load_counts() if self.folder else {}
+        keys = point_keys(self.bench.link, points, self.pool.device, self.pool.threads) if self.folder else {}
+        counts: dict[int, Counts] = {place: stored.get(keys.get(place, ""), {}) for place in places}
+        for place in places:
+            points[place].resume(counts[place])
+        if begun := sum(point.trials > 0 for point in points.values()):
+            self.progress.note(f"Using the stored counts of {begun} of {len(points)} points.")
+
+        def complete(group: list[int], update: Callable[[float, str], None]) -> Steps[None]:
+            while group := [place for place in group if points[place].done < 1]:
+                others = sum(point.done for place, point in points.items() if place not in group)
+                self.bench.report = functools.partial(_report_points, update, others, len(points))
+                own = {place: counts[place] for place in group}
+                counts.update((yield from self.pool.call(self.bench, "simulate", self.weights, choosing, own)))
+                points.update({place: self.bench.point(place, choosing, counts[place]) for place in group})
+                _report_points(update, 0, len(points), sum(point.done for point in points.values()), "")
+                if self.folder:
+                    stored.update({keys[place]: counts[place] for place in group})
+                    self.folder.save_counts(stored)
+
+        if open_places := [place for place in places if points[place].done < 1]:
+            groups = min(len(open_places), -(-self.pool.width() // self.runs))
+            with self.progress.bar("Choosing" if choosing else "Sweeping") as update:
+                yield from together((complete(open_places[n::groups], update) for n in range(groups)), lambda: groups)
+        return list(points.values())
+
+
+def _report_points(update: Callable[[float, str], None], others: float, count: int, done: float, _: str) -> None:
+    update((others + done) / count, f"{count} points")
+
+
+def _store(
+    results: Results, bench: Workbench, points: list[Point], folder: RunFolder, pool: Pool, cost: Cost | None
+) -> None:
+    """Without a cost there are no figures and no report."""
+    files = {formats.RESULTS: to_csv(results.records())}
+    if results.history:
+        files[formats.TRAINING] = to_csv([record._asdict() for record in results.history])
+    if results.chosen:
+        files[formats.CHOSEN] = to_csv(results.chosen)
+    resolved = resolved_flowgraph(bench.link) | {"run": run_record(bench.link.seed, pool.device, pool.threads)}
+    try:
+        from linksim.simulator.views import drawing
+        from linksim.simulator.views import report
+        from linksim.simulator.views import run_figures
+
+        files |= run_figures.block_files(bench.sweep, points)
+        if cost:
+            files = run_figures.run_figures(results, bench.sweep, points) | files
+            parts = [report.Part("", drawing.as_svg([("", bench.link)]), {})]
+            files |= report.run_report(bench.link.flowgraph.name, results, files, resolved, parts, [cost])
+    finally:  # A figure that fails must not cost the numbers.
+        folder.save_results(files, resolved, trained=bool(results.history))

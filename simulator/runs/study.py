@@ -1,0 +1,122 @@
+"""Runs every member of a study, each in a folder of its own, and joins their results."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from linksim.simulator.common import formats
+from linksim.simulator.runs.preflight import CheckedLink, build_and_check
+from linksim.simulator.results.costs import Cost
+from linksim.simulator.language.document import plain
+from linksim.simulator.views.drawing import as_svg
+from linksim.simulator.common.errors import LinkError
+from linksim.simulator.runs.pools import Pool
+from linksim.simulator.common.progress import Progress
+from linksim.simulator.numerics.randomness import isolated
+from linksim.simulator.storage.fingerprints import run_record
+from linksim.simulator.runs.results import Results
+from linksim.simulator.results.rows import to_csv
+from linksim.simulator.storage.run_folder import RunFolder
+from linksim.simulator.runs.one_run import run_link
+from linksim.simulator.runs.steps import Steps, finish, together
+from linksim.simulator.language.study import Member, Study
+
+_MAX_DRAWN = 24  # Members in the study's report. Each has a report of its own too.
+
+
+def checked_members(study: Study, device: torch.device) -> Iterator[tuple[Member, CheckedLink]]:
+    for member in study.members:
+        yield member, _checked(study, member, member.seeds[0], device)
+
+
+def _checked(study: Study, member: Member, seed: int, device: torch.device) -> CheckedLink:
+    if study.single:
+        return build_and_check(member.flowgraph, seed, device)
+    try:
+        return build_and_check(member.flowgraph, seed, device, folder_name(title(member.labels | {"seed": seed})))
+    except LinkError as error:
+        raise LinkError(f"{error}\nThat is in the run for {title(member.labels)}.") from error.__cause__
+
+
+def run_study(study: Study, pool: Pool, out: Path | None, progress: Progress) -> Results:
+    with isolated(pool.device_here):
+        if study.single:
+            ((_, checked),) = checked_members(study, pool.device_here)
+            return finish(run_link(checked, out, pool, progress))[0]
+        # A mistake in the last case must not wait for the others.
+        logarithmic, drawings = set[str](), dict[str, tuple[str, str]]()
+        for member, checked in checked_members(study, pool.device_here):
+            logarithmic |= checked.link.error_rates()
+            if len(drawings) < _MAX_DRAWN:
+                drawings[checked.run_name] = title(member.labels), as_svg([("", checked.link)])
+        with RunFolder(out, progress) if out else nullcontext() as folder:
+            results, costs = _joined(study, pool, out, progress)
+            if folder:
+                _store(results, study, folder, pool, logarithmic, drawings, costs)
+    return results
+
+
+def _joined(study: Study, pool: Pool, out: Path | None, progress: Progress) -> tuple[Results, list[Cost]]:
+    runs = [(member, seed) for member in study.members for seed in member.seeds]
+
+    def run(number: int, member: Member, seed: int) -> Steps[tuple[Results, Cost]]:
+        labels = member.labels | {"seed": seed}
+        progress.note(f"Run {number} of {len(runs)}: {title(labels)}")
+        checked = _checked(study, member, seed, pool.device_here)
+        own = out / checked.run_name if out else None
+        results, cost = yield from run_link(checked, own, pool, progress, seed == member.seeds[0], len(runs))
+        rows = [row._replace(point={name: (labels | row.point).get(name) for name in columns}) for row in results.rows]
+        return Results(rows, chosen=[labels | record for record in results.chosen]), cost._replace(run=title(labels))
+
+    columns = [*study.swept, *study.members[0].labels, "seed"]
+    parts = finish(together((run(number, *each) for number, each in enumerate(runs, 1)), pool.width))
+    chosen = [record for part, _ in parts for record in part.chosen]
+    rows = [row for part, _ in parts for row in part.rows]
+    return Results(rows, folder=out, chosen=chosen), [cost for _, cost in parts]
+
+
+def _store(
+    results: Results,
+    study: Study,
+    folder: RunFolder,
+    pool: Pool,
+    logarithmic: set[str],
+    drawings: dict[str, tuple[str, str]],
+    costs: list[Cost],
+) -> None:
+    from linksim.simulator.views import curves
+    from linksim.simulator.views import report
+
+    summary, seeds = results.over_seeds(), study.members[0].seeds
+    files = {formats.RESULTS: to_csv(results.records()), formats.SUMMARY: to_csv(summary.records())}
+    if results.chosen:
+        files[formats.CHOSEN] = to_csv(results.chosen)
+    resolved = plain(study.document.data) | {"seeds": seeds, "run": run_record(seeds[0], pool.device, pool.threads)}
+    try:
+        files |= curves.curve_figures(summary.rows, study.swept, logarithmic)
+        parts = []
+        for name, (heading, svg) in drawings.items():
+            paths = [path for path in sorted((folder.path / name).glob("*.png")) if path.name not in files]
+            parts.append(report.Part(heading, svg, {path.stem: path.read_bytes() for path in paths}))
+        files |= report.run_report(study.document.name, results, files, resolved, parts, costs)
+    finally:
+        folder.save_results(files, resolved, trained=False)
+
+
+def title(labels: dict[str, Any]) -> str:
+    return ", ".join(
+        value if name == "case" else f"{name}={value}" for name, value in labels.items() if value is not None
+    )
+
+
+def folder_name(text: str) -> str:
+    """A safe name that shows the text. A digest keeps apart texts that would look alike."""
+    name = re.sub(r"[^\w.=+-]+", "_", text).strip("._")
+    if name == text.replace(", ", "_") and len(name) <= 80:
+        return name
+    return f"{name[:72]}_{hashlib.sha256(text.encode()).hexdigest()[:6]}"

@@ -1,0 +1,1 @@
+"""The run's folder, and what tells whether stored work still holds."""

@@ -1,0 +1,103 @@
+"""Describes a link in plain data: what decides its training, and the flowgraph that repeats its run."""
+
+import functools
+import hashlib
+import importlib.metadata
+import json
+import platform
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from linksim.simulator.common import formats
+from linksim.simulator.evaluation.points import Point
+from linksim.simulator.graph.layout import arguments
+from linksim.simulator.graph.link import Link
+from linksim.simulator.graph.node import Node
+from linksim.simulator.language.document import LINK_SECTIONS, plain
+from linksim.simulator.numerics import tensor_files
+from linksim.simulator.protocol import registry
+from linksim.simulator.protocol.signature import parameters_of
+from linksim.simulator.storage.user_code import code_digest
+
+_LIBRARIES = ("linksim", "torch", "numpy", "scipy", "sionna-no-rt", "pot", "scikit-learn", "numba", "pillow")
+
+
+def training_recipe(link: Link) -> str:
+    """Equal for two links only if they train alike. Stated defaults are left out, so new ones change nothing."""
+    blocks = {node.label: node_recipe(link, node) for node in link.trained}
+    return _as_text({"seed": link.seed, "train": training_settings(link), "blocks": blocks})
+
+
+def training_settings(link: Link) -> dict[str, Any]:
+    assert link.flowgraph.train is not None
+    return link.flowgraph.train.model_dump(exclude_defaults=True, exclude={"source"})
+
+
+def point_keys(link: Link, points: Mapping[int, Point], device: str, threads: int) -> dict[int, str]:
+    """Equal for two points only if they give the same counts, trial for trial."""
+    state = {f"{node.label}.{name}": each for node in link.evaluated for name, each in node.block.state_dict().items()}
+    common = [tensor_files.digest(state), link.seed, source_digest(), _versions(), device, threads]
+    keys = {}
+    for place, point in points.items():
+        own = {
+            node.label: [node_recipe(point.link, node), node.block.evaluation_identity()]
+            for node in point.link.evaluated
+            if node.name in point.link.layout
+        }
+        keys[place] = hashlib.sha256(_as_text([common, own, point.split, point.batch_size]).encode()).hexdigest()[:32]
+    return keys
+
+
+def node_recipe(link: Link, node: Node) -> dict[str, Any]:
+    block_class = node.declaration.block_class
+    fields = parameters_of(block_class).model_fields
+    given = arguments(link.flowgraph, node.declaration, node.copy)
+    return {
+        "type": block_class.type_name,
+        "parameters": {name: value for name, value in given.items() if value != fields[name].default},
+        "of": node.declaration.of,
+        "inputs": [(tap.node.key, tap.output, tap.item) for tap in node.taps],
+        "identity": node.block.identity(),
+        "code": "" if registry.is_built_in(block_class) else code_digest(block_class),
+    }
+
+
+def _as_text(recipe: object) -> str:
+    """An object that is not plain data cannot be compared, so it never matches."""
+    return json.dumps(recipe, sort_keys=True, default=lambda value: uuid.uuid4().hex)
+
+
+@functools.cache
+def source_digest() -> str:
+    """Of linksim itself: counts from before a change to it must not be added to those from after."""
+    folders = (Path(importlib.import_module(f"linksim.{name}").__path__[0]) for name in ("simulator", "blocks"))
+    texts = (path.read_text(encoding="utf-8") for folder in folders for path in sorted(folder.rglob("*.py")))
+    return hashlib.sha256("".join(texts).encode()).hexdigest()
+
+
+def resolved_flowgraph(link: Link) -> dict[str, Any]:
+    """The flowgraph after overrides, with the blocks' defaults written out."""
+    data = {name: plain(value) for name in LINK_SECTIONS if (value := link.flowgraph.written.get(name))}
+    for name, spec in link.flowgraph.blocks.items():
+        if name in data["blocks"] and not spec["type"].startswith("$"):
+            fields = parameters_of(link.layout[name].block_class).model_fields
+            defaults = {key: field.default for key, field in fields.items() if key not in spec}
+            stated = {key: value for key, value in defaults.items() if isinstance(value, int | float | str)}
+            data["blocks"][name] = spec | stated
+    return data
+
+
+def run_record(seed: int, device: str, threads: int) -> dict[str, Any]:
+    name = torch.cuda.get_device_name() if device == "cuda" and torch.cuda.is_available() else device
+    return {"format": formats.VERSION, "seed": seed, "device": name, "threads": threads, "versions": _versions()}
+
+
+@functools.cache
+def _versions() -> dict[str, str]:
+    versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    versions["torch"] = str(torch.__version__)  # Only this one names the CUDA build.
+    return {"python": platform.python_version(), **versions}

@@ -1,0 +1,38 @@
+"""`train.from`: the weights of an earlier run, in a link whose other blocks may differ."""
+
+import json
+from pathlib import Path
+
+from linksim.simulator.common import formats
+from linksim.simulator.common.errors import LinkError
+from linksim.simulator.common.user_files import user_path
+from linksim.simulator.graph.link import Link
+from linksim.simulator.numerics import tensor_files
+from linksim.simulator.storage.fingerprints import node_recipe, training_settings
+from linksim.simulator.training.gradient_check import trainable
+
+
+def load_stored_training(link: Link, run_name: str) -> None:
+    """`run_name` is the folder that this run has within a study."""
+    settings, where = link.flowgraph.train, link.flowgraph.document.place("train", "from")
+    assert settings is not None and settings.source is not None  # noqa: PT018
+    paths = [user_path(Path(settings.source, inner, formats.WEIGHTS).as_posix()) for inner in (run_name, "")]
+    if (path := next(filter(Path.is_file, paths), None)) is None:
+        raise LinkError(f"{where}: there is no {paths[0]}. Name the folder of a finished training.")
+    tensors, metadata = tensor_files.read(path)
+    if "recipe" not in metadata:
+        raise LinkError(f"{where}: {path} does not hold a link's training.")
+    stored = json.loads(metadata["recipe"])
+    if (settings.steps or settings.epochs) and json.loads(json.dumps(training_settings(link))) != stored["train"]:
+        raise LinkError(f"{where}: {path} was trained with {stored['train']}, and nothing trains here. Keep train so.")
+    for node in (node for node in link.nodes if node.name in link.layout):
+        then, now = stored["blocks"].get(node.label), json.loads(json.dumps(node_recipe(link, node), default=repr))
+        if then is None and trainable(node) and node in link.evaluated:
+            raise LinkError(f"{node.where} has weights to learn, and {path} holds none for it.")
+        if then and (node.block.learned or node.gives("Loss")):
+            if changed := [key for key in ("type", "parameters", "identity") if then[key] != now[key]]:
+                raise LinkError(
+                    f"{node.where} was trained with {changed[0]} {then[changed[0]]}, not {now[changed[0]]}. "
+                    "Only blocks that did not take part in learning can change."
+                )
+            link.load_state(tensors, [node])

@@ -1,0 +1,1 @@
+"""Minimises a link's losses."""

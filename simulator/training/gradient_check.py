@@ -1,0 +1,94 @@
+"""Checks, loss by loss, that gradients reach what they should train.
+
+The sum would not do: a regulariser on the encoder hides that the task loss never gets there.
+"""
+
+import torch
+from torch import Tensor
+
+from linksim.simulator.common.errors import LinkError, Problems
+from linksim.simulator.graph.link import Link
+from linksim.simulator.graph.node import Node, Values, downstream, upstream
+from linksim.simulator.numerics.randomness import reseed
+from linksim.simulator.protocol.ports import Batch, tensors_in
+
+_BATCH = Batch(12, "train")
+
+
+def trainable(node: Node) -> list[Tensor]:
+    return [parameter for parameter in node.block.parameters() if parameter.requires_grad]
+
+
+def check_gradients(link: Link) -> None:
+    learners = [node for node in link.nodes if trainable(node)]
+    if not learners:
+        if link.losses:
+            raise LinkError(f"{link.losses[0].where} is a loss, but no block has anything to learn.")
+        return
+    saved = {name: tensor.clone() for name, tensor in link.state().items()}
+    try:
+        reseed(link.device, link.seed, "gradient check")
+        with torch.no_grad():  # A layer that starts at zero would pass for a cut in the graph.
+            for parameter in (parameter for node in learners for parameter in trainable(node)):
+                parameter.add_(torch.randn_like(parameter), alpha=1e-3)
+        link.set_training(True)
+        with torch.enable_grad():
+            _check(link, learners, link.execute(link.trained, _BATCH, {}, "gradient check"))
+    finally:
+        link.set_training(False)
+        link.load_state(saved)
+
+
+def _check(link: Link, learners: list[Node], values: Values) -> None:
+    problems = Problems()
+    taught: set[Node] = set()
+    for node in link.losses:
+        needed = upstream(link.nodes, [node])
+        for _, loss in node.outputs_of("Loss", values):
+            reached = _reached(loss.value, [each for each in needed if each in learners])
+            if loss.weight:
+                taught |= reached
+            if missed := [each for each in needed if each in learners and each not in reached]:
+                cut = _cut(node, downstream(needed, missed[-1:]), values)
+                problems.add(
+                    f"{node.where}: its gradient never reaches {missed[-1].name}{cut}. "
+                    "Give that path a gradient, or freeze what lies before it. "
+                    "A quantizer with estimator: classic carries it past hard decisions."
+                )
+            elif not reached:
+                problems.add(f"{node.where} is a loss, but nothing before it can learn.")
+    problems.raise_if_any()
+    for node in learners:
+        if node not in taught:
+            problems.add(f"{node.where} has weights, but no loss trains them. Wire a loss after it.")
+    problems.raise_if_any()
+
+
+def _reached(loss: Tensor, nodes: list[Node]) -> set[Node]:
+    owners = [(node, parameter) for node in nodes for parameter in trainable(node)]
+    if not loss.requires_grad or not owners:
+        return set()
+    gradients = torch.autograd.grad(loss, [each for _, each in owners], retain_graph=True, allow_unused=True)
+    linked = [(node, each) for (node, _), each in zip(owners, gradients, strict=True) if each is not None]
+    # Rounding passes a gradient of zeros. A loss that is zero on this batch, like a hinge, proves nothing.
+    return {node for node, gradient in linked if gradient.any() or loss == 0}
+
+
+def _cut(loss: Node, path: list[Node], values: Values) -> str:
+    """Names the last block whose output gets a gradient while its input does not."""
+    value = loss.outputs_of("Loss", values)[0][1].value
+
+    def gets_gradient(node: Node) -> bool:
+        tensors = [tensor for tensor in tensors_in(values[node.key]) if tensor.requires_grad]
+        if not tensors or not value.requires_grad:
+            return False
+        gradients = torch.autograd.grad(value, tensors, retain_graph=True, allow_unused=True)
+        return any(gradient is not None and gradient.any() for gradient in gradients)
+
+    for node in path:
+        if node is not path[0] and not any(tensor.requires_grad for tensor in tensors_in(values[node.key])):
+            return f": it stops at {node.name}"
+    for node in reversed(path[1:]):
+        if not any(gets_gradient(producer) for producer in node.producers if producer in path):
+            return f": it stops at {node.name}"
+    return ""

@@ -1,0 +1,106 @@
+import os
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import distributed
+import numpy as np
+import pytest
+from helpers import UNCODED
+
+import linksim
+from linksim.simulator.protocol import registry
+
+STUDY = """
+extends: wsdc_16qam_awgn
+vars: {dataset: mine.npz}
+blocks: {channel: {type: test_sent_along, snr_db: $snr_db}, perplexity: null}
+train: {steps: 60, batch: 16}
+evaluate: {sweep: {snr_db: [0, 5, 10]}, stop: {trials: 2000}}
+seeds: [0, 1]
+"""
+PLUGIN = """
+import sent_helper
+from linksim import Channel, Signal
+class SentAlong(Channel, type="test_sent_along"):
+    def forward(self, signal: Signal) -> Signal:
+        return signal.with_noise(sent_helper.doubled(self.noise_variance(signal)))
+"""
+
+
+@pytest.fixture
+def own_study(monkeypatch):
+    """A study with data and code of the user's."""
+    monkeypatch.setenv("LINKSIM_CHECKPOINT_SECONDS", "0.1")
+    monkeypatch.setattr(registry, "plugin_files", {})
+    for name, text in (("study.yaml", STUDY), ("mine.py", PLUGIN), ("sent_helper.py", "doubled = lambda x: 2 * x")):
+        Path(name).write_text(text)
+    np.savez("mine.npz", x=np.random.default_rng(0).random((200, 6, 6)), y=np.arange(200) % 2)
+    sys.modules.pop("sent_helper", None)
+    assert registry.load_plugin("mine.py") is None
+
+
+@pytest.fixture
+def serial(own_study):
+    return linksim.run("study.yaml", threads=1, device="cpu").rows
+
+
+def test_local_jobs_equal_a_serial_run(serial):
+    assert linksim.run("study.yaml", jobs=2, threads=1, device="cpu").rows == serial
+
+
+def test_jobs_share_the_points_of_one_link():
+    assert (
+        linksim.run(UNCODED, jobs=2, threads=1, device="cpu").rows == linksim.run(UNCODED, threads=1, device="cpu").rows
+    )
+
+
+def test_two_dask_workers_of_which_one_is_killed_equal_a_serial_run(serial, tmp_path):
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False, "protocol": "tcp"}
+    Path("elsewhere").mkdir()
+    with distributed.LocalCluster(n_workers=0, **options) as cluster:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, "--nthreads=1"]
+        command += ["--no-nanny", "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+        environment = os.environ | {"LINKSIM_CACHE": str(tmp_path / "elsewhere")}
+        workers = [subprocess.Popen([*command, f"--name={n}"], cwd="elsewhere", env=environment) for n in range(2)]
+        busy_when_killed = []
+
+        def kill_one_midway():
+            while workers[0].poll() is None:
+                victim = [each for each in list(cluster.scheduler.workers.values()) if str(each.name) == "0"]
+                if victim and victim[0].processing and list(Path("out").glob("*/checkpoint*")):
+                    busy_when_killed.append(not Path("out/results.csv").exists())
+                    workers[0].kill()
+                    return
+                time.sleep(0.01)
+
+        try:
+            with distributed.Client(cluster, set_as_default=False) as client:
+                client.wait_for_workers(2, timeout=120)
+            threading.Thread(target=kill_one_midway, daemon=True).start()
+            rows = linksim.run("study.yaml", scheduler=cluster.scheduler_address, device="cpu", out="out").rows
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    assert busy_when_killed == [True]
+    assert rows == serial
+
+
+def test_a_worker_needs_none_of_the_users_files(own_study):
+    from linksim.simulator.runs import worker
+    from linksim.simulator.runs.preflight import build_and_check
+    from linksim.simulator.numerics.devices import choose_device
+    from linksim.simulator.language.loading import load_document
+    from linksim.simulator.language.study import Study
+
+    checked = build_and_check(Study(load_document("study.yaml")).members[0].flowgraph, 0, choose_device("cpu"))
+    job = worker.Job.of(checked, "cpu", 1, shares_files=False)
+    Path("job").write_bytes(worker.cloudpickle.dumps((job, job.files())))
+    for name in ("study.yaml", "mine.py", "sent_helper.py", "mine.npz"):
+        Path(name).unlink()
+    code = "import pickle; from linksim.simulator.runs.worker import work\n"
+    code += "print(work(*pickle.load(open('job', 'rb')), 'train', 1e9, None).step)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "60"
