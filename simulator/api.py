@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.common.progress import Progress
+from linksim.simulator.common.events import Events
 from linksim.simulator.common.user_files import user_path
 from linksim.simulator.graph.link import Link
 from linksim.simulator.language.loading import FlowgraphSource, Overrides, load_document
@@ -31,6 +31,7 @@ from linksim.simulator.runs.compare import compare
 from linksim.simulator.runs.pools import open_pool
 from linksim.simulator.runs.results import Results, load_results
 from linksim.simulator.runs.study import checked_members, run_study, title
+from linksim.simulator.views.progress_bars import ProgressBars
 from linksim.simulator.views.showing import Shown
 
 __all__ = [
@@ -88,7 +89,7 @@ def run(
     study = Study(load_document(flowgraph, overrides), seed)
     folder = None if out is None else Path(out).expanduser()
     with open_pool(device, jobs, scheduler, threads) as pool:
-        return run_study(study, pool, folder, Progress(progress))
+        return run_study(study, pool, folder, Events([ProgressBars()] if progress else []))
 
 
 def check(flowgraph: FlowgraphSource, overrides: Overrides = ()) -> None:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from linksim.blocks.base.limits import Weight
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.protocol.block import Block, Showing
+from linksim.simulator.protocol.block import Block, Exhibit, Showing
 from linksim.simulator.protocol.ports import Image, Loss
 from linksim.simulator.protocol.tallies import Mean
 
@@ -51,9 +51,7 @@ class PSNR(Block, type="psnr"):
     def forward(self, received: Image, sent: Image) -> Mean:
         return Mean(-10 * _squared_errors(received, sent).clamp_min(1e-10).log10())
 
-    def files(self, name: str, points: Sequence[Showing]) -> dict[str, bytes]:
-        from linksim.simulator.views.figure_files import literal, render
-
+    def files(self, name: str, points: Sequence[Showing]) -> dict[str, Exhibit]:
         rows: list[tuple[str, Tensor]] = []
         for point, batches in points[:: -(-len(points) // _SHOWN_POINTS)]:
             received, sent = (each[:_SHOWN_IMAGES].cpu() for each in next(batches))
@@ -67,9 +65,9 @@ class PSNR(Block, type="psnr"):
                 strip = torch.cat(list(images.clamp(0, 1)), 2)
                 axes.imshow(strip[:3].expand(3, -1, -1).permute(1, 2, 0).numpy(), interpolation="nearest")
                 axes.set(xticks=[], yticks=[])
-                axes.set_ylabel(literal(label), rotation=0, ha="right", va="center", fontsize=6)
+                axes.set_ylabel(label, parse_math=False, rotation=0, ha="right", va="center", fontsize=6)
 
-        return render(f"{name}-images", draw)
+        return {f"{name}-images": draw}
 
 
 class SSIM(Block, type="ssim"):

@@ -14,7 +14,7 @@ from linksim.blocks.data.datasets import Dataset
 from linksim.blocks.networks.backbones import Perceptron, SmallConv, StagedConv, mixed_precision
 from linksim.blocks.networks.pretrained import SHIPPED, Pretrained, load_pretrained
 from linksim.simulator.common.errors import LinkError, extra, suggest
-from linksim.simulator.common.progress import Progress
+from linksim.simulator.common.events import Events
 from linksim.simulator.common.user_files import user_path
 from linksim.simulator.graph.node import Node
 from linksim.simulator.protocol.block import Block
@@ -43,7 +43,7 @@ class Network(Block):
         self._sources: list[Dataset] = []  # A list, so that the source is not taken for a submodule.
         self._sees_cifar10 = False
         self._pretrained: Pretrained | None = None
-        self._progress: Progress | None = None  # Set in a run. A check must not wait for a whole split.
+        self._events: Events | None = None  # Set in a run. A check must not wait for a whole split.
 
     def attach(self, node: Node) -> None:
         self._sources = [each.block for each in node.producers if isinstance(each.block, Dataset)]
@@ -96,16 +96,16 @@ class Network(Block):
             return nn.Identity() if self.frozen else copy.deepcopy(self._pretrained.network).requires_grad_(True)
         return _timm_model(self.kind.removeprefix("timm/"), channels)
 
-    def prepare(self, progress: Progress) -> None:
-        self._progress = progress
+    def prepare(self, events: Events) -> None:
+        self._events = events
 
     def extract(self, inputs: Tensor) -> Tensor:
         if not (self._pretrained and self.frozen):
             with mixed_precision(self, inputs.device) if self.kind.startswith("timm/") else nullcontext():
                 features: Tensor = self.backbone(inputs)
             return features.float()
-        if self._progress and self._sources and (drawn := self._sources[0].drawn) and drawn.images is inputs:
-            return self._pretrained.features(self._sources[0].splits[drawn.split], self._progress)[drawn.indices]
+        if self._events and self._sources and (drawn := self._sources[0].drawn) and drawn.images is inputs:
+            return self._pretrained.features(self._sources[0].splits[drawn.split], self._events)[drawn.indices]
         return self._pretrained.recall(inputs)
 
     def summary(self) -> str:

@@ -11,8 +11,8 @@ from torch import Tensor
 from linksim.blocks.data.splits import Examples
 from linksim.blocks.networks.backbones import StagedConv
 from linksim.simulator.common.errors import LinkError
+from linksim.simulator.common.events import Events
 from linksim.simulator.common.folders import cache_folder
-from linksim.simulator.common.progress import Progress
 from linksim.simulator.common.whole_files import write_whole
 from linksim.simulator.numerics import tensor_files
 
@@ -42,14 +42,14 @@ class Pretrained:
         self._features: dict[str, Tensor] = {}
         self._recalled: cachetools.LRUCache[bytes, bytes] = cachetools.LRUCache(2**18)
 
-    def features(self, examples: Examples, progress: Progress) -> Tensor:
+    def features(self, examples: Examples, events: Events) -> Tensor:
         """The features of a whole split: computed once, then read from disk."""
         if examples.digest not in self._features:
             key = f"{_FEATURES_VERSION} {self.digest} {examples.digest} {self.device.type}"
             path = cache_folder() / "features" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.safetensors"
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                write_whole(path, tensor_files.serialise({"features": self._compute(examples, progress)}))
+                write_whole(path, tensor_files.serialise({"features": self._compute(examples, events)}))
             self._features[examples.digest] = tensor_files.read(path)[0]["features"].to(self.device)
         return self._features[examples.digest]
 
@@ -69,10 +69,10 @@ class Pretrained:
         return torch.frombuffer(bytearray().join(map(found.__getitem__, keys)), dtype=torch.float32).view(len(keys), -1)
 
     @torch.no_grad()
-    def _compute(self, examples: Examples, progress: Progress) -> Tensor:
+    def _compute(self, examples: Examples, events: Events) -> Tensor:
         batches = examples.on(self.device)[0].split(_BATCH)
         features = []
-        with progress.bar(f"Features of {len(examples.labels):,} images") as update:
+        with events.task(f"Features of {len(examples.labels):,} images") as update:
             for images in batches:
                 features.append(self.network(images / 255))
                 update(len(features) / len(batches), "")

@@ -12,7 +12,7 @@ from linksim.blocks.base.limits import Alphabet, Positive, limit_values, limit_w
 from linksim.blocks.modulation.modems import modulator_after
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.graph.node import Node
-from linksim.simulator.protocol.block import Block, Showing
+from linksim.simulator.protocol.block import Block, Exhibit, Showing
 from linksim.simulator.protocol.ports import Features, Index
 
 if TYPE_CHECKING:
@@ -77,9 +77,7 @@ class VectorQuantizer(Block, type="vector_quantizer"):
         return Index(scores.argmax(2), self.size, soft)
 
     @torch.no_grad()
-    def files(self, name: str, points: Sequence[Showing]) -> dict[str, bytes]:
-        from linksim.simulator.views.figure_files import render
-
+    def files(self, name: str, points: Sequence[Showing]) -> dict[str, Exhibit]:
         batches = itertools.islice(points[-1][1], _COUNTED_BATCHES)
         counts = torch.cat([self(features).values.flatten() for (features,) in batches]).bincount(minlength=self.size)
 
@@ -90,7 +88,7 @@ class VectorQuantizer(Block, type="vector_quantizer"):
             axes.set(xlabel="codeword", ylabel="share of symbols (%)", title=title)
             axes.locator_params("x", integer=True)
 
-        return render(f"{name}-codewords", draw)
+        return {f"{name}-codewords": draw}
 
 
 class SampledQuantizer(VectorQuantizer, type="sampled_quantizer"):

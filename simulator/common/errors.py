@@ -4,11 +4,57 @@ import difflib
 import importlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from types import ModuleType
+from typing import Any, NamedTuple, Self
+
+
+class Mistake(NamedTuple):
+    """One thing to mend. `file` is the override itself for a value that came from one, and then has no line."""
+
+    text: str
+    file: str | None = None
+    line: int | None = None
+    block: str | None = None
+
+    def __str__(self) -> str:
+        return f"{Place(self.file, self.line)}: {self.text}" if self.file else self.text
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a value was written. `subject` is what a message calls it."""
+
+    file: str | None
+    line: int | None = None
+    block: str | None = None
+    subject: str = ""
+
+    def __str__(self) -> str:
+        at = self.file if self.line is None else f"{self.file}:{self.line}"
+        return ": ".join(filter(None, (at, self.subject)))
+
+    def about(self, subject: str, block: str | None = None) -> Self:
+        return replace(self, subject=subject, block=block or self.block)
+
+    def that(self, predicate: str) -> Mistake:
+        """A sentence that starts with the subject."""
+        return Mistake(f"{self.subject} {predicate}".lstrip(), self.file, self.line, self.block)
+
+    def cause(self, sentence: str) -> Mistake:
+        """A sentence of its own, after the subject."""
+        return Mistake(": ".join(filter(None, (self.subject, sentence))), self.file, self.line, self.block)
 
 
 class LinkError(ValueError):
-    """A mistake that the user can mend. The message gives the place, the cause and the remedy."""
+    """Mistakes that the user can mend. Each gives the place, the cause and the remedy."""
+
+    def __init__(self, *mistakes: Mistake | str) -> None:
+        self.mistakes = [each if isinstance(each, Mistake) else Mistake(each) for each in mistakes]
+        super().__init__("\n".join(map(str, self.mistakes)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(self.mistakes)
 
 
 def suggest(word: object, options: Iterable[str]) -> str:
@@ -33,19 +79,18 @@ class Problems:
     """Gathers the mistakes of one pass, so that the user sees them all at once."""
 
     def __init__(self) -> None:
-        self.messages: list[str] = []
+        self.mistakes: dict[Mistake, None] = {}  # Copies of a block repeat its mistakes.
 
-    def add(self, message: str) -> None:
-        if message not in self.messages:  # Copies of a block repeat its mistakes.
-            self.messages.append(message)
+    def add(self, *mistakes: Mistake) -> None:
+        self.mistakes |= dict.fromkeys(mistakes)
 
     @contextmanager
     def noting(self) -> Iterator[None]:
         try:
             yield
         except LinkError as error:
-            self.add(str(error))
+            self.add(*error.mistakes)
 
     def raise_if_any(self) -> None:
-        if self.messages:
-            raise LinkError("\n".join(self.messages))
+        if self.mistakes:
+            raise LinkError(*self.mistakes)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import pydantic
 from pydantic_core import ErrorDetails
 
-from linksim.simulator.common.errors import LinkError, suggest
+from linksim.simulator.common.errors import LinkError, Mistake, Place, suggest
 
 KeyPath = tuple[str | int, ...]
 
@@ -31,16 +31,16 @@ class Model(pydantic.BaseModel):
 ModelT = TypeVar("ModelT", bound=Model)
 
 
-def validate(model: type[ModelT], data: Mapping[str, Any], describe: Callable[[KeyPath], str]) -> ModelT:
+def validate(model: type[ModelT], data: Mapping[str, Any], describe: Callable[[KeyPath], Place]) -> ModelT:
     """Build the model, or raise every mistake. `describe` names a value, with its place if it has one."""
     try:
         return model.model_validate(data)
     except pydantic.ValidationError as error:
-        messages: dict[KeyPath, str] = {}
+        messages: dict[KeyPath, Mistake] = {}
         for finding in error.errors():
             path = _path_in(data, finding)
             messages.setdefault(path, _message(model, finding, path, describe))
-        raise LinkError("\n".join(messages.values())) from None
+        raise LinkError(*messages.values()) from None
 
 
 def _path_in(data: Any, finding: ErrorDetails) -> KeyPath:
@@ -52,21 +52,21 @@ def _path_in(data: Any, finding: ErrorDetails) -> KeyPath:
     return path
 
 
-def _message(model: type[Model], finding: ErrorDetails, path: KeyPath, describe: Callable[[KeyPath], str]) -> str:
+def _message(model: type[Model], finding: ErrorDetails, path: KeyPath, describe: Callable[[KeyPath], Place]) -> Mistake:
     if finding["type"] == "missing":
         lacking = finding["loc"][-1]
-        return f"{describe(path)} needs {'more values' if isinstance(lacking, int) else lacking}."
+        return describe(path).that(f"needs {'more values' if isinstance(lacking, int) else lacking}.")
     if finding["type"] == "extra_forbidden":
         for key in path[:-1]:
             annotation = model.model_fields[str(key)].annotation
             model = (typing.get_args(annotation) or [annotation])[0]  # type: ignore[assignment]
         known = [field.alias or name for name, field in model.model_fields.items()]
-        return f"{describe(path)} is not a known key. {suggest(path[-1], known)}"
+        return describe(path).that(f"is not a known key. {suggest(path[-1], known)}")
     given = finding["input"]
     cause = finding["msg"].removeprefix("Value error, ").replace("Input should", "should").rstrip(".")
     cause = re.sub(r", (unable to parse|got a number).*| or instance of \w+", "", cause)
     if finding["type"] == "value_error" and isinstance(given, Mapping):
-        return f"{describe(path)}: {cause}."
+        return describe(path).cause(f"{cause}.")
     decimal_comma = isinstance(given, str) and re.fullmatch(r"[-+]?\d+,\d+(e[-+]?\d+)?", given)
     hint = " Write decimals with a point." if decimal_comma else ""
-    return f"{describe(path)} {cause[0].lower()}{cause[1:]}, not {given!r:.80}.{hint}"
+    return describe(path).that(f"{cause[0].lower()}{cause[1:]}, not {given!r:.80}.{hint}")

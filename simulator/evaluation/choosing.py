@@ -14,7 +14,7 @@ def check_choice(link: Link) -> None:
         metrics = list(dict.fromkeys(name for (name, _), _ in link.tallies(link.sample)))
         if choice.by not in metrics:
             where = link.flowgraph.describe("evaluate", "choose", "by")
-            raise LinkError(f"{where}: {choice.by} is not a metric. {suggest(choice.by, metrics)}")
+            raise LinkError(where.cause(f"{choice.by} is not a metric. {suggest(choice.by, metrics)}"))
 
 
 def choose(candidates: list[Point]) -> tuple[list[int], list[dict[str, Any]]]:

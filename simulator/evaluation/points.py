@@ -27,10 +27,10 @@ def check_stop_rule(link: Link) -> None:
     rates = list(dict.fromkeys(name for (name, _), tally in link.tallies(link.sample) if isinstance(tally, Rate)))
     if stop.metric is not None and stop.metric not in rates:
         where = link.flowgraph.describe("evaluate", "stop", "metric")
-        raise LinkError(f"{where}: {stop.metric} is not a metric that counts errors. {suggest(stop.metric, rates)}")
+        raise LinkError(where.cause(f"{stop.metric} is not a metric that counts errors. {suggest(stop.metric, rates)}"))
     if stop.errors and not rates:
         where = link.flowgraph.describe("evaluate", "stop", "errors")
-        raise LinkError(f"{where}: no metric counts errors. Stop by trials alone.")
+        raise LinkError(where.cause("no metric counts errors. Stop by trials alone."))
     link.examples(link.flowgraph.evaluate.split)
 
 

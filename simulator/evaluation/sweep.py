@@ -30,7 +30,9 @@ class Sweep:
                 self._calibrated.add(id(owner))
 
     @torch.no_grad()
-    def advance(self, points: list[Point], seconds: float, report: Callable[[], None]) -> None:
+    def advance(
+        self, points: list[Point], seconds: float, report: Callable[[], None], stop: Callable[[], bool] = bool
+    ) -> None:
         """Run batches until every point has stopped, or for about this long."""
         keep_freed_memory()
         for point in points:
@@ -40,7 +42,7 @@ class Sweep:
             for size in dict.fromkeys(point.batch_size for point in points if point.done < 1):
                 for _ in self._simulate([point for point in points if point.batch_size == size]):
                     report()
-                    if time.monotonic() > deadline:
+                    if time.monotonic() > deadline or stop():
                         return
 
     def _simulate(self, points: list[Point]) -> Iterator[None]:

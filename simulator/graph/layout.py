@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from linksim.simulator.common.errors import LinkError, Problems, suggest
+from linksim.simulator.common.errors import LinkError, Place, Problems, suggest
 from linksim.simulator.common.validation import Model, validate
 from linksim.simulator.graph.wiring import Wire, parse_wires
 from linksim.simulator.language.document import variables_in
@@ -29,7 +29,7 @@ class Declaration:
     """One entry of `blocks`."""
 
     name: str
-    place: str
+    place: Place
     block_class: type[Block]
     parameters: dict[str, Any]
     of: str | None
@@ -80,17 +80,17 @@ def declare(flowgraph: Flowgraph, name: str, variables: Mapping[str, Any]) -> De
     spec = flowgraph.document.resolve(("blocks", name), variables)
     if not isinstance(spec, dict) or "type" not in spec:
         example = spec if isinstance(spec, str) else "awgn"
-        raise LinkError(f"{place}: {name} needs a mapping with a type, such as {{type: {example}}}.")
+        raise LinkError(place.cause(f"{name} needs a mapping with a type, such as {{type: {example}}}."))
     parameters = {key: value for key, value in spec.items() if key not in ("type", "of", "copies")}
     try:
         block_class = block_type(spec["type"])
     except LinkError as error:
-        raise LinkError(f"{flowgraph.describe('blocks', name, 'type')}: {error}") from None
+        raise LinkError(flowgraph.describe("blocks", name, "type").cause(f"{error}")) from None
     try:
         if not ports_of(block_class).inputs and not issubclass(block_class, Source):
             raise LinkError(f"{block_class.__name__} has no inputs, so it must derive from Source.")
     except LinkError as error:
-        raise LinkError(f"{place}: {name}: {error}") from None
+        raise LinkError(place.cause(f"{name}: {error}")) from None
     copies = validate(
         _Copies, {"copies": spec.get("copies")}, lambda path: flowgraph.describe("blocks", name, *path)
     ).copies
@@ -122,7 +122,7 @@ def _check_tie(flowgraph: Flowgraph, declaration: Declaration, found: Mapping[st
     where = flowgraph.describe("blocks", name, "of")
     if tie is None:
         if declaration.of is not None:
-            raise LinkError(f"{where}: {declaration.block_class.type_name} has no counterpart. Remove of.")
+            raise LinkError(where.cause(f"{declaration.block_class.type_name} has no counterpart. Remove of."))
         return
     wanted = tuple(option for option in alternatives(tie.annotation) if inspect.isclass(option))
     fitting = [other for other, each in found.items() if issubclass(each.block_class, wanted) and other != name]
@@ -130,7 +130,7 @@ def _check_tie(flowgraph: Flowgraph, declaration: Declaration, found: Mapping[st
         return
     types = " or ".join(kind for kind, block_class in block_types().items() if issubclass(block_class, wanted))
     given = "" if declaration.of is None else f", not {declaration.of}"
-    raise LinkError(f"{where} should name a block of type {types}{given}. {suggest(declaration.of, fitting)}")
+    raise LinkError(where.that(f"should name a block of type {types}{given}. {suggest(declaration.of, fitting)}"))
 
 
 def _order(found: Mapping[str, Declaration]) -> list[str]:
@@ -144,7 +144,7 @@ def _order(found: Mapping[str, Declaration]) -> list[str]:
     except graphlib.CycleError as error:
         cycle = error.args[1]
         place = next(wire.place for wire in found[cycle[1]].wires if wire.producer == cycle[0])
-        raise LinkError(f"{place}: the wires form a cycle: {' -> '.join(cycle)}. Remove one.") from None
+        raise LinkError(place.cause(f"the wires form a cycle: {' -> '.join(cycle)}. Remove one.")) from None
     for declaration in found.values():
         if declaration.of is not None and declaration.of not in declaration.after:
             declaration.after.add(declaration.of)
@@ -162,7 +162,7 @@ def _check_outputs_are_used(found: Mapping[str, Declaration]) -> None:
     problems = Problems()
     for name, declaration in found.items():
         if ends and name not in ends | used:
-            problems.add(f"{declaration.place}: {name} feeds nothing. Wire its output, or remove it.")
+            problems.add(declaration.place.cause(f"{name} feeds nothing. Wire its output, or remove it."))
     problems.raise_if_any()
 
 
@@ -176,14 +176,14 @@ def _count_copies(declaration: Declaration, found: Mapping[str, Declaration]) ->
         inherited[f"{count} from {declaration.of}"] = count
     if declaration.stated_copies is not None:
         inherited[f"copies: {declaration.stated_copies}"] = declaration.stated_copies
-    where = f"{declaration.place}: {declaration.name}"
+    where = declaration.place.about(declaration.name)
     for counts in (inherited, gathered):
         if len(set(counts.values())) > 1:
-            raise LinkError(f"{where} gets different numbers of copies: {', '.join(counts)}. Make them agree.")
+            raise LinkError(where.that(f"gets different numbers of copies: {', '.join(counts)}. Make them agree."))
     declaration.copies = max(inherited.values(), default=1)
     declaration.gathers = max(gathered.values(), default=1)
     if declaration.copies > 1 and any(port.per_user for port in declaration.ports.outputs):
-        raise LinkError(f"{where} serves all users at once, so it cannot have copies.")
+        raise LinkError(where.that("serves all users at once, so it cannot have copies."))
     for key, length in _each_lengths(declaration).items():
         if length != declaration.copies:
             raise LinkError(

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from linksim.simulator.common import formats
+from linksim.simulator.common.errors import Place
 from linksim.simulator.graph.layout import Declaration
 from linksim.simulator.graph.node import Node, Tap
 from linksim.simulator.protocol.block import Block, Medium
@@ -64,7 +65,7 @@ def transmission_meters(nodes: list[Node]) -> list[Node]:
     taps = [each.tap for each in found]
     media = [node for each in found for node in each.media]
     return [
-        Node(Declaration(name, "linksim", meter, {}, None, None, set()), 0, meter(found), [taps], looks_at=media)
+        Node(Declaration(name, Place("linksim"), meter, {}, None, None, set()), 0, meter(found), [taps], looks_at=media)
         for name, meter in ((formats.TX_POWER, _TransmitPower), (formats.CHANNEL_USES, _ChannelUses))
     ]
 

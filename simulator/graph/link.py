@@ -106,8 +106,9 @@ class Link:
         if len(sizes) > 1:
             counts = " and ".join(f"{size:,} in {node.name}" for size, node in sizes.items())
             raise LinkError(
-                f"{next(iter(sizes.values())).where}: the data sets of one link must be of one size, "
-                f"but their {split} splits hold {counts}."
+                next(iter(sizes.values())).where.cause(
+                    f"the data sets of one link must be of one size, but their {split} splits hold {counts}."
+                )
             )
         return next(iter(sizes), None)
 
@@ -155,11 +156,11 @@ class Link:
 @contextmanager
 def blamed_on(declaration: Declaration) -> Iterator[None]:
     """Give whatever a block raises the block's place in the flowgraph."""
-    where = f"{declaration.place}: {declaration.name}"
+    where = declaration.place.about(declaration.name)
     try:
         yield
     except LinkError as error:
-        raise LinkError(f"{where}: {error}") from None
+        raise LinkError(where.cause(f"{error}")) from None
     except Exception as error:
         message = f"{where} failed with {type(error).__name__}: {error}"
         if not registry.is_built_in(declaration.block_class):

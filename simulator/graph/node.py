@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from linksim.simulator.common.errors import Place
 from linksim.simulator.graph.layout import Declaration
 from linksim.simulator.protocol.block import Block
 
@@ -44,8 +45,8 @@ class Node:
         return self.copy + 1 if self.declaration.copies > 1 else None
 
     @property
-    def where(self) -> str:
-        return f"{self.declaration.place}: {self.name}"
+    def where(self) -> Place:
+        return self.declaration.place.about(self.name, self.name)
 
     @property
     def taps(self) -> list[Tap]:

@@ -29,17 +29,17 @@ def probe(link: Link, nodes: list[Node]) -> None:
         weights, values = weights + copies * count_weights([node]), values + copies * sum(example_sizes(link, [node]))
         for count, what in ((weights, "weights"), (values, "values per example")):
             if count > MAX_IN_ALL:
-                raise LinkError(f"{node.where} takes the link past its limit of {MAX_IN_ALL:,} {what}.")
+                raise LinkError(node.where.that(f"takes the link past its limit of {MAX_IN_ALL:,} {what}."))
         link.execute([node], PROBE, link.sample, "probe")
         node.random = _has_drawn(link, node)
 
 
-def default_batch(link: Link) -> int:
+def default_batch(link: Link, device_type: str | None = None) -> int:
     """A batch size at which the largest value on a wire is of a comfortable size."""
     # A data set's images are encoded once for all points and passes, so they count for less.
     repeated = [node for node in link.evaluated if node.inputs or link.examples("test") is None]
     largest = max(16, _largest_example(link) // 4, *example_sizes(link, repeated))
-    size = _ELEMENTS_PER_BATCH[link.device.type] // largest
+    size = _ELEMENTS_PER_BATCH[device_type or link.device.type] // largest
     return max(1, min(size, _ELEMENTS_ON_ALL_WIRES // sum(example_sizes(link, link.evaluated))))
 
 
@@ -47,8 +47,9 @@ def check_batch_sizes(link: Link) -> None:
     for section, settings in (("train", link.flowgraph.train), ("evaluate", link.flowgraph.evaluate)):
         if settings and settings.batch and (count := settings.batch * _largest_example(link)) > _MAX_ELEMENTS:
             raise LinkError(
-                f"{link.flowgraph.describe(section, 'batch')} puts {count:,} values on one wire. "
-                f"The limit is {_MAX_ELEMENTS:,}. Use a smaller batch."
+                link.flowgraph.describe(section, "batch").that(
+                    f"puts {count:,} values on one wire. The limit is {_MAX_ELEMENTS:,}. Use a smaller batch."
+                )
             )
 
 
@@ -73,19 +74,20 @@ def _check_outputs(node: Node, outputs: tuple[object, ...]) -> None:
     """Users' blocks may not return what their annotations promise."""
     ports = node.declaration.ports.outputs
     if len(outputs) != len(ports):
-        raise LinkError(f"{node.where} returned {len(outputs)} values, but declares {len(ports)}.")
+        raise LinkError(node.where.that(f"returned {len(outputs)} values, but declares {len(ports)}."))
     for port, output in zip(ports, outputs, strict=True):
         users = node.declaration.gathers
         if port.per_user and not (isinstance(output, list) and len(output) == users):
-            raise LinkError(f"{node.where} must return a list with one {port.kind} for each of {users} users.")
+            raise LinkError(node.where.that(f"must return a list with one {port.kind} for each of {users} users."))
         for value in output if isinstance(output, list) and port.per_user else [output]:
             if not isinstance(value, tuple(port.kinds.values())):
-                raise LinkError(f"{node.where} declares {port.kind}, but returned {type(value).__name__}.")
+                raise LinkError(node.where.that(f"declares {port.kind}, but returned {type(value).__name__}."))
             if isinstance(value, Value) and (flaw := value.flaw()):
-                raise LinkError(f"{node.where} returned {flaw}.")
+                raise LinkError(node.where.that(f"returned {flaw}."))
             shape = list(tensors_in(value)[0].shape)
             if not isinstance(value, Loss) and shape[:1] != [PROBE.size]:
                 raise LinkError(
-                    f"{node.where} returned shape {shape} for {PROBE.size} examples. "
-                    "The first axis must count examples."
+                    node.where.that(
+                        f"returned shape {shape} for {PROBE.size} examples. The first axis must count examples."
+                    )
                 )

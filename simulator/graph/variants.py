@@ -34,7 +34,7 @@ def sweep_variants(link: Link) -> list[Variant]:
         variants.append(replace(made, point=point, candidate=candidate))
         if count * sum(example_sizes(made.link, made.changed)) > MAX_IN_ALL:
             where = flowgraph.describe("evaluate", "sweep")
-            raise LinkError(f"{where} passes the limit of {MAX_IN_ALL:,} values per example, over all its points.")
+            raise LinkError(where.that(f"passes the limit of {MAX_IN_ALL:,} values per example, over all its points."))
     return variants
 
 
@@ -45,7 +45,7 @@ def check_training_variables(link: Link) -> None:
         between = [(values.start * 2 + values.to) / 3 + 1e-9] if isinstance(values, Span) else []
         for value in [values.start, *between, values.to] if isinstance(values, Span) else values:
             if len(variant(link, {name: value}, path[:2]).link.nodes) != len(link.nodes):
-                raise LinkError(f"{link.flowgraph.describe(*path)} cannot vary: it sets a number of copies.")
+                raise LinkError(link.flowgraph.describe(*path).that("cannot vary: it sets a number of copies."))
 
 
 def affected_by(link: Link, variables: Set[str]) -> set[Node]:
@@ -77,7 +77,7 @@ def variant(link: Link, point: Mapping[str, Any], path: tuple[str, ...]) -> Vari
             raise LinkError("it would add or remove a block that learns. Use grid, which trains anew.")
     except LinkError as error:
         shown = ", ".join(f"{name} = {value}" for name, value in point.items())
-        raise LinkError(f"{link.flowgraph.describe(*path)} fails at {shown}:\n{error}") from None
+        raise LinkError(link.flowgraph.describe(*path).that(f"fails at {shown}:\n{error}")) from None
     return Variant(dict(point), other, changed)
 
 
@@ -85,21 +85,23 @@ def _check_variable(link: Link, name: str, path: tuple[str, ...], used: list[Nod
     where = link.flowgraph.describe(*path)
     readers = [node for node in link.nodes if name in node.declaration.reads]
     if not readers:
-        raise LinkError(f"{where} changes nothing: no block reads ${name}. Give it to one, or remove it here.")
+        raise LinkError(where.that(f"changes nothing: no block reads ${name}. Give it to one, or remove it here."))
     for node in link.nodes:
         if node.block.learned and (node in readers or node.of in readers):
             raise LinkError(
-                f"{where}: ${name} shapes what {node.name} learns, so it cannot change on a trained link. "
-                "Put it under grid, which trains once for each value."
+                where.cause(
+                    f"${name} shapes what {node.name} learns, so it cannot change on a trained link. "
+                    "Put it under grid, which trains once for each value."
+                )
             )
     if not any(node in used or any(each.of is node for each in used) for node in readers):
-        raise LinkError(f"{where} changes nothing: {readers[0].name} reads ${name}, but no {end} depends on it.")
+        raise LinkError(where.that(f"changes nothing: {readers[0].name} reads ${name}, but no {end} depends on it."))
 
 
 def _check_same_inputs(trained: Node, link: Link, node: Node, other: Link) -> None:
     if node.block.needs_calibration():
-        raise LinkError(f"{node.where} learns and is calibrated, so its input cannot change. Use grid instead.")
+        raise LinkError(node.where.that("learns and is calibrated, so its input cannot change. Use grid instead."))
     before = ", ".join(map(describe, trained.read_inputs(link.sample)))
     after = ", ".join(map(describe, node.read_inputs(other.sample)))
     if before != after:
-        raise LinkError(f"{node.where} learns on inputs {before}, and would get {after}. Use grid instead.")
+        raise LinkError(node.where.that(f"learns on inputs {before}, and would get {after}. Use grid instead."))

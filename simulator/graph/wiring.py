@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from linksim.simulator.common.errors import LinkError, Problems, suggest
+from linksim.simulator.common.errors import LinkError, Place, Problems, suggest
 from linksim.simulator.language.flowgraph import Flowgraph
 from linksim.simulator.language.subgraphs import PortList
 from linksim.simulator.protocol.registry import block_types
@@ -16,7 +16,7 @@ from linksim.simulator.protocol.signature import Port, Ports, ports_of
 class Wire(NamedTuple):
     producer: str
     output: int
-    place: str
+    place: Place
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class _End:
     block: str
     input: int
     output: int
-    place: str
+    place: Place
 
 
 def parse_wires(flowgraph: Flowgraph, ports: Mapping[str, Ports]) -> dict[str, list[Wire]]:
@@ -46,7 +46,7 @@ def parse_wires(flowgraph: Flowgraph, ports: Mapping[str, Ports]) -> dict[str, l
     for section in ("connect", "rewire"):
         lines = document.get(section) or []
         if not isinstance(lines, list):
-            raise LinkError(f"{document.place(section)}: {section} takes a list of lines such as `- a -> b -> c`.")
+            raise LinkError(document.place(section).cause(f"{section} takes a list of lines such as `- a -> b -> c`."))
         for number, line in enumerate(lines):
             with problems.noting():
                 stages = _stages(line, names, removed, document.place(section, number))
@@ -66,8 +66,9 @@ def parse_wires(flowgraph: Flowgraph, ports: Mapping[str, Ports]) -> dict[str, l
                 wires[name].append(Wire(end.block, end.output, end.place))
             else:
                 problems.add(
-                    f"{document.place('blocks', name)}: nothing is wired to {name}.{port.name}, "
-                    f"which takes {port.kind}. Add a line to connect."
+                    document.place("blocks", name).cause(
+                        f"nothing is wired to {name}.{port.name}, which takes {port.kind}. Add a line to connect."
+                    )
                 )
     problems.raise_if_any()
     return wires
@@ -80,7 +81,7 @@ def _behind_pads(
     for _ in range(len(feeds) + 1):
         if end.block in uses:
             if not uses[end.block].outputs:
-                raise LinkError(f"{end.place}: {end.block} has no outputs.")
+                raise LinkError(end.place.cause(f"{end.block} has no outputs."))
             owner, port = end.block, uses[end.block].outputs[end.output]
         elif end.block in pads:
             owner, port = pads[end.block], end.block.removeprefix(f"{pads[end.block]}_")
@@ -88,15 +89,15 @@ def _behind_pads(
             return end
         key = (owner, uses[owner].inputs.index(port)) if port in uses[owner].inputs else (f"{owner}_{port}", 0)
         if key not in feeds:
-            raise LinkError(f"{end.place}: nothing is wired to {owner}.{port}. Add a line to connect.")
+            raise LinkError(end.place.cause(f"nothing is wired to {owner}.{port}. Add a line to connect."))
         end = feeds[key]
-    raise LinkError(f"{end.place}: the wires form a cycle through {end.block}. Remove one.")
+    raise LinkError(end.place.cause(f"the wires form a cycle through {end.block}. Remove one."))
 
 
-def _stages(line: object, ports: Mapping[str, PortList], removed: set[str], place: str) -> list[list[_End | None]]:
+def _stages(line: object, ports: Mapping[str, PortList], removed: set[str], place: Place) -> list[list[_End | None]]:
     """A block that was set to null leaves a gap: its wires go with it."""
     if not isinstance(line, str) or "->" not in line:
-        raise LinkError(f"{place}: {line!r} is not a connection. Write a -> b, or a, b -> c.")
+        raise LinkError(place.cause(f"{line!r} is not a connection. Write a -> b, or a, b -> c."))
     stages = [[text.strip() for text in stage.split(",")] for stage in line.split("->")]
     live = [False, *(any(text.split(".")[0] not in removed for text in stage) for stage in stages), False]
     return [
@@ -110,18 +111,18 @@ def _stages(line: object, ports: Mapping[str, PortList], removed: set[str], plac
     ]
 
 
-def _end(text: str, ports: Mapping[str, PortList], place: str, receives: bool, sends: bool) -> _End:
+def _end(text: str, ports: Mapping[str, PortList], place: Place, receives: bool, sends: bool) -> _End:
     if not (match := re.fullmatch(r"(\w+)(?:\.(\w+))?", text)):
         found = repr(text) if text else "nothing"
-        raise LinkError(f"{place}: expected block or block.port beside each arrow and comma, found {found}.")
+        raise LinkError(place.cause(f"expected block or block.port beside each arrow and comma, found {found}."))
     block, port = match.groups()
     if block not in ports:
-        raise LinkError(f"{place}: {block} is not in blocks. {suggest(block, ports)}")
+        raise LinkError(place.cause(f"{block} is not in blocks. {suggest(block, ports)}"))
     inputs = ports[block].inputs if receives else []
     outputs = ports[block].outputs if sends else []
     if port is not None and port not in inputs + outputs:
         role = "port" if receives and sends else "input" if receives else "output"
-        raise LinkError(f"{place}: {block} has no {role} {port}. {suggest(port, inputs + outputs)}")
+        raise LinkError(place.cause(f"{block} has no {role} {port}. {suggest(port, inputs + outputs)}"))
     if port in inputs:
         return _End(text, block, inputs.index(port), 0, place)
     return _End(text, block, 0, outputs.index(port) if port else 0, place)
@@ -137,12 +138,14 @@ def _connect(
     name, inputs = consumer.block, ports[consumer.block].inputs
     if consumer.input + len(producers) > len(inputs):
         names = ", ".join(inputs) or "none"
-        raise LinkError(f"{consumer.place}: too many wires lead into {consumer.text}. Its inputs are: {names}.")
+        raise LinkError(consumer.place.cause(f"too many wires lead into {consumer.text}. Its inputs are: {names}."))
     for index, producer in enumerate(producers, consumer.input):
         if producer and (earlier := feeds.get((name, index))) and not replace:
             raise LinkError(
-                f"{consumer.place}: {name}.{inputs[index]} already has a wire from {earlier.text} "
-                f"({earlier.place}). An input takes one wire; fill several inputs with a, b -> {name}."
+                consumer.place.cause(
+                    f"{name}.{inputs[index]} already has a wire from {earlier.text} "
+                    f"({earlier.place}). An input takes one wire; fill several inputs with a, b -> {name}."
+                )
             )
         if producer:
             feeds[name, index] = producer
@@ -153,8 +156,10 @@ def _check_kinds(producer: _End, consumer: str, index: int, ports: Mapping[str, 
     if not given.kinds.keys() <= taken.kinds.keys():
         target = consumer if len(ports[consumer].inputs) == 1 else f"{consumer}.{taken.name}"
         raise LinkError(
-            f"{producer.place}: {producer.text} gives {given.kind}, but {target} takes {taken.kind}."
-            + _remedy(producer.block, ports[producer.block], given, taken)
+            producer.place.cause(
+                f"{producer.text} gives {given.kind}, but {target} takes {taken.kind}."
+                + _remedy(producer.block, ports[producer.block], given, taken)
+            )
         )
 
 

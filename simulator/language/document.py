@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from linksim.simulator.common.errors import LinkError, suggest
+from linksim.simulator.common.errors import LinkError, Place, suggest
 from linksim.simulator.common.validation import KeyPath
 from linksim.simulator.language import strict_yaml
 
@@ -18,16 +18,17 @@ SECTIONS = (*LINK_SECTIONS, *STUDY_SECTIONS)
 class Document:
     name: str
     data: dict[str, Any]
-    places: dict[KeyPath, str]
+    places: dict[KeyPath, Place]
     overridden: list[KeyPath] = field(default_factory=list)
 
-    def place(self, *path: str | int) -> str:
+    def place(self, *path: str | int) -> Place:
         """The file and line, or the override, of a value or else of its nearest parent."""
+        block = str(path[1]) if path[:1] == ("blocks",) and path[1:] else None
         while path not in self.places:
             path = path[:-1]
-        return self.places[path]
+        return self.places[path].about("", block)
 
-    def places_within(self, *path: str | int) -> dict[KeyPath, str]:
+    def places_within(self, *path: str | int) -> dict[KeyPath, Place]:
         """As `put` takes them."""
         inner = {at[len(path) :]: text for at, text in self.places.items() if at[: len(path)] == path}
         return {(): self.place(*path)} | inner
@@ -44,7 +45,7 @@ class Document:
     def section(self, name: str) -> dict[str, Any]:
         value = self.data.get(name)
         if not isinstance(value, dict | None):
-            raise LinkError(f"{self.place(name)}: {name} takes a mapping of names to values, not {value!r}.")
+            raise LinkError(self.place(name).cause(f"{name} takes a mapping of names to values, not {value!r}."))
         return value or {}
 
     def override_from_text(self, text: str) -> None:
@@ -52,16 +53,16 @@ class Document:
         key, _, source = text.partition("=")
         if not source.strip():
             raise LinkError(f"-s {text}: an override is KEY=VALUE. Put it in single quotes if it holds a $ or a space.")
-        value, _ = strict_yaml.parse(source, lambda line: f"-s {text}")
-        self.override(key.strip(), value, f"-s {text}")
+        value, _ = strict_yaml.parse(source, lambda line: Place(f"-s {text}"))
+        self.override(key.strip(), value, Place(f"-s {text}"))
 
-    def override(self, key: str, value: Any, place: str) -> KeyPath:
+    def override(self, key: str, value: Any, place: Place) -> KeyPath:
         path = self._path_of(key, place)
         self.put(path, plain(value), {(): place})
         self.overridden.append(path)
         return path
 
-    def put(self, path: tuple[str, ...], value: Any, places: Mapping[KeyPath, str]) -> None:
+    def put(self, path: tuple[str, ...], value: Any, places: Mapping[KeyPath, Place]) -> None:
         """Replace a value. `places` gives the places within it, from () for the value itself."""
         parent = self.data
         for depth, name in enumerate(path[:-1], 1):
@@ -70,7 +71,7 @@ class Document:
                 self.places[path[:depth]] = places[()]
             parent = parent[name]
             if not isinstance(parent, dict):
-                raise LinkError(f"{places[()]}: {name} is {parent!r}, which has no keys. Set {name} as a whole.")
+                raise LinkError(places[()].cause(f"{name} is {parent!r}, which has no keys. Set {name} as a whole."))
         if path in (("train", "steps"), ("train", "epochs")):  # Two ways to give one length.
             parent.pop("epochs" if path[-1] == "steps" else "steps", None)
         if path == ("rewire",) and isinstance(value, list) and isinstance(earlier := parent.get("rewire"), list):
@@ -82,7 +83,7 @@ class Document:
         self.places = {at: text for at, text in self.places.items() if at[: len(path)] != path}
         self.places |= {(*path, *inner): text for inner, text in places.items()}
 
-    def _path_of(self, key: str, place: str) -> tuple[str, ...]:
+    def _path_of(self, key: str, place: Place) -> tuple[str, ...]:
         first, *rest = key.split(".")
         variables, blocks = self.section("vars"), self.section("blocks")
         if first in variables and not (rest and first in blocks):
@@ -96,7 +97,7 @@ class Document:
         paths = [f"{name}.{first}" for name in ("train", "evaluate") if first in self.section(name)]
         paths += [f"{name}.{first}" for name, spec in blocks.items() if isinstance(spec, dict) and first in spec]
         remedy = suggest(first, paths or [*variables, *blocks, "train", "evaluate"])
-        raise LinkError(f"{place}: {first} is not a variable, a block or a section. {remedy}")
+        raise LinkError(place.cause(f"{first} is not a variable, a block or a section. {remedy}"))
 
     def resolve(self, path: KeyPath, variables: Mapping[str, Any]) -> Any:
         """The value at `path`, with each `$name` replaced."""
@@ -109,11 +110,12 @@ class Document:
             return value
         if not re.fullmatch(r"\$\w+", value):
             raise LinkError(
-                f"{self.place(*path)}: {value} is not a variable. "
-                "$name stands for a whole value; there are no expressions."
+                self.place(*path).cause(
+                    f"{value} is not a variable. $name stands for a whole value; there are no expressions."
+                )
             )
         if value[1:] not in variables:
-            raise LinkError(f"{self.place(*path)}: {value} is not in vars. {suggest(value[1:], variables)}")
+            raise LinkError(self.place(*path).cause(f"{value} is not in vars. {suggest(value[1:], variables)}"))
         return variables[value[1:]]
 
 

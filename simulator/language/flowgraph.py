@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from linksim.simulator.common import formats
-from linksim.simulator.common.errors import LinkError, Problems, suggest
+from linksim.simulator.common.errors import LinkError, Place, Problems, suggest
 from linksim.simulator.common.validation import KeyPath, ModelT, validate
 from linksim.simulator.language import strict_yaml
 from linksim.simulator.language.document import Document, variables_in
@@ -42,7 +42,7 @@ class Flowgraph:
             among = ("evaluate", "choose", "among")
             self.candidates = self._combinations(choice.among if choice else {}, among, MAX_POINTS // len(self.points))
             if both := self.points[0].keys() & self.candidates[0].keys():
-                raise LinkError(f"{self.describe(*among, min(both))} is swept too. Keep one.")
+                raise LinkError(self.describe(*among, min(both)).that("is swept too. Keep one."))
         problems.raise_if_any()
 
     @property
@@ -53,31 +53,33 @@ class Flowgraph:
     def reads(self, variable: str) -> bool:
         return variable in variables_in([self.blocks, self.document.get("train"), self.document.get("evaluate")])
 
-    def describe(self, *path: str | int) -> str:
+    def describe(self, *path: str | int) -> Place:
         """How a message starts: the place and name of a value, and the variable that it came from."""
         shown = ".".join(str(key) for key in (path[1:] if path[0] == "blocks" else path))
         raw = self.document.get(*path)
         if isinstance(raw, str) and raw.startswith("$"):
             shown += f" ({raw}, from {self.document.place('vars', raw[1:])})"
-        return f"{self.document.place(*path)}: {shown}"
+        return self.document.place(*path).about(shown)
 
     def _check_names(self) -> None:
         problems, place = Problems(), self.document.place
         if not 1 <= len(self.blocks) <= MAX_BLOCKS:
-            problems.add(f"{place('blocks')}: a flowgraph has 1 to {MAX_BLOCKS:,} blocks, under blocks.")
+            problems.add(place("blocks").cause(f"a flowgraph has 1 to {MAX_BLOCKS:,} blocks, under blocks."))
         for section, names in (("vars", self.vars), ("blocks", self.blocks)):
             for name in names:
                 if not re.fullmatch(r"[^\W\d]\w{0,63}", name):
                     problems.add(
-                        f"{place(section, name)}: {name!r} cannot be a name. "
-                        "Use up to 64 letters, digits and _, and do not start with a digit."
+                        place(section, name).cause(
+                            f"{name!r} cannot be a name. "
+                            "Use up to 64 letters, digits and _, and do not start with a digit."
+                        )
                     )
         for name in formats.BUILT_IN_METRICS:
             if name in self.blocks:
-                problems.add(f"{place('blocks', name)}: {name} is always measured. Rename this block.")
+                problems.add(place("blocks", name).cause(f"{name} is always measured. Rename this block."))
         for name, value in self.vars.items():
             if variables_in(value):
-                problems.add(f"{place('vars', name)}: a variable cannot read another. Give {name} a value.")
+                problems.add(place("vars", name).cause(f"a variable cannot read another. Give {name} a value."))
         problems.raise_if_any()
 
     def _settings(self, model: type[ModelT], section: str) -> ModelT:
@@ -90,23 +92,23 @@ class Flowgraph:
         for name, given in variables.items():
             path = (*section, name)
             if name in (*formats.COLUMNS, "case", "seed"):
-                raise LinkError(f"{self.describe(*path)} is the name of a column of results.csv. Rename it.")
+                raise LinkError(self.describe(*path).that("is the name of a column of results.csv. Rename it."))
             values = self._values(path, given)
             if isinstance(values, Span):
-                raise LinkError(f"{self.describe(*path)} needs step.")
+                raise LinkError(self.describe(*path).that("needs step."))
             axes[name] = values
         if (count := math.prod(map(len, axes.values()))) > limit:
-            raise LinkError(f"{self.describe(*section)} has {count:,} points. The limit is {limit:,}.")
+            raise LinkError(self.describe(*section).that(f"has {count:,} points. The limit is {limit:,}."))
         return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
     def _values(self, path: KeyPath, given: Any) -> list[Any] | Span:
         where = self.describe(*path)
         if path[-1] not in self.vars:
-            raise LinkError(f"{where}: {path[-1]} is not in vars. {suggest(path[-1], self.vars)}")
+            raise LinkError(where.cause(f"{path[-1]} is not in vars. {suggest(path[-1], self.vars)}"))
         return values_of(given, lambda inner: self.describe(*path, *inner))
 
 
-def values_of(given: Any, describe: Callable[[KeyPath], str]) -> list[Any] | Span:
+def values_of(given: Any, describe: Callable[[KeyPath], Place]) -> list[Any] | Span:
     """A list, one value or `{from, to, step}` as a list. Without a step it is a continuous span."""
     where = describe(())
     if isinstance(given, dict):
@@ -115,23 +117,25 @@ def values_of(given: Any, describe: Callable[[KeyPath], str]) -> list[Any] | Spa
     values = given if isinstance(given, list) else [given]
     values = [strict_yaml.scalar(value) if isinstance(value, str) else value for value in values]
     if not 1 <= len(values) <= MAX_POINTS:
-        raise LinkError(f"{where} has {len(values):,} values, and takes 1 to {MAX_POINTS:,}.")
+        raise LinkError(where.that(f"has {len(values):,} values, and takes 1 to {MAX_POINTS:,}."))
     for index, value in enumerate(values):
         if isinstance(value, str) and re.fullmatch(r"[-+.\d]+([\s:,]+[-+.\d]+)+|[-+\d]+\.\.[-+\d]+", value):
             raise LinkError(
-                f"{where}: {value} is text to YAML. Write a list such as [0, 2.5, 5], or {{from: 0, to: 20, step: 2}}."
+                where.cause(
+                    f"{value} is text to YAML. Write a list such as [0, 2.5, 5], or {{from: 0, to: 20, step: 2}}."
+                )
             )
         if values.index(value) < index:
-            raise LinkError(f"{where} holds {value} twice. Keep one, and write decimals with a point.")
+            raise LinkError(where.that(f"holds {value} twice. Keep one, and write decimals with a point."))
     return values
 
 
-def _steps(span: Span, where: str) -> list[int | float]:
+def _steps(span: Span, where: Place) -> list[int | float]:
     # In decimal, steps of 0.1 reach 0.3 exactly, and the last point is not lost to rounding.
     start, end, step = (Decimal(repr(number)) for number in (span.start, span.to, span.step))
     if step == 0 or (end - start) / step < 0:
-        raise LinkError(f"{where}: steps of {step} never lead from {start} to {end}.")
+        raise LinkError(where.cause(f"steps of {step} never lead from {start} to {end}."))
     if (count := int((end - start) / step) + 1) > MAX_POINTS:
-        raise LinkError(f"{where} has {count:,} points. The limit is {MAX_POINTS:,}.")
+        raise LinkError(where.that(f"has {count:,} points. The limit is {MAX_POINTS:,}."))
     values = (start + index * step for index in range(count))
     return [int(value) if value == int(value) else float(value) for value in values]

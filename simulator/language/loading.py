@@ -6,7 +6,7 @@ from typing import Any
 
 from linksim.flowgraphs import shipped
 from linksim.simulator.common import formats
-from linksim.simulator.common.errors import LinkError, Problems, suggest
+from linksim.simulator.common.errors import LinkError, Place, Problems, suggest
 from linksim.simulator.language import strict_yaml
 from linksim.simulator.language.document import SECTIONS, Document, plain
 
@@ -19,12 +19,12 @@ _MAX_EXTENDS = 16
 
 def load_document(source: FlowgraphSource, overrides: Overrides = ()) -> Document:
     if isinstance(source, Mapping):
-        document = _extended(Document("flowgraph", plain(source), {(): "flowgraph"}), Path(), [])
+        document = _extended(Document("flowgraph", plain(source), {(): Place("flowgraph")}), Path(), [])
     else:
         document = _read(str(source), Path(), [])
     if isinstance(overrides, Mapping):
         for key, value in overrides.items():
-            document.override(key, value, f"override {key}")
+            document.override(key, value, Place(f"override {key}"))
     else:
         for text in [overrides] if isinstance(overrides, str) else overrides:
             document.override_from_text(text)
@@ -52,7 +52,7 @@ def _read(name: str, folder: Path, trail: list[Path]) -> Document:
             source = stream.read(strict_yaml.MAX_BYTES + 1)
     except OSError as error:
         raise LinkError(f"{shown} cannot be read: {error.strerror}.") from None
-    data, places = strict_yaml.parse(source, lambda line: f"{shown}:{line}")
+    data, places = strict_yaml.parse(source, lambda line: Place(str(shown), line))
     if not isinstance(data, dict):
         raise LinkError(f"{shown}:1: a flowgraph is a mapping with the keys blocks and connect.")
     return _extended(Document(path.stem, data, places), path.parent, [*trail, path.resolve()])
@@ -65,11 +65,11 @@ def _read_subgraphs(document: Document, folder: Path, trail: list[Path]) -> None
             try:
                 inner = _read(value, folder, trail)
             except LinkError as error:
-                raise LinkError(f"{document.place('subgraphs', name)}: subgraphs.{name}: {error}") from None
+                raise LinkError(document.place("subgraphs", name).cause(f"subgraphs.{name}: {error}")) from None
             document.put(("subgraphs", name), inner.data, inner.places)
             if len(document.places) > strict_yaml.MAX_VALUES:
                 raise LinkError(
-                    f"{document.place()}: its subgraphs pass the limit of {strict_yaml.MAX_VALUES:,} values."
+                    document.place().cause(f"its subgraphs pass the limit of {strict_yaml.MAX_VALUES:,} values.")
                 )
 
 
@@ -78,7 +78,7 @@ def _extended(document: Document, folder: Path, trail: list[Path]) -> Document:
     problems, known = Problems(), (*SECTIONS, "extends")
     for key in document.data:
         if key not in known:
-            problems.add(f"{document.place(key)}: {key} is not a section of a flowgraph. {suggest(key, known)}")
+            problems.add(document.place(key).cause(f"{key} is not a section of a flowgraph. {suggest(key, known)}"))
     problems.raise_if_any()
     _read_subgraphs(document, folder, trail)
     if (name := document.data.pop("extends", None)) is None:
@@ -86,7 +86,7 @@ def _extended(document: Document, folder: Path, trail: list[Path]) -> Document:
     try:
         base = _read(str(name), folder, trail)
     except LinkError as error:
-        raise LinkError(f"{document.place('extends')}: extends: {error}") from None
+        raise LinkError(document.place("extends").cause(f"extends: {error}")) from None
     for section in document.data:
         paths = [(section, key) for key in document.section(section)] if section in _MERGED_BY_KEY else [(section,)]
         for path in paths:

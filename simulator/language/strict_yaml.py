@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import yaml
 
-from linksim.simulator.common.errors import LinkError
+from linksim.simulator.common.errors import LinkError, Mistake, Place
 from linksim.simulator.common.validation import KeyPath
 
 MAX_BYTES = 1_000_000
@@ -50,20 +50,20 @@ def scalar(text: str) -> Any:
     return text
 
 
-def parse(source: bytes | str, place: Callable[[int], str]) -> tuple[Any, dict[KeyPath, str]]:
+def parse(source: bytes | str, place: Callable[[int], Place]) -> tuple[Any, dict[KeyPath, Place]]:
     """The data of one YAML document and the place of each value. `place` names a line."""
     if len(source) > MAX_BYTES:
-        raise LinkError(f"{place(1)}: this is longer than the limit of {MAX_BYTES:,} bytes.")
+        raise LinkError(place(1).cause(f"this is longer than the limit of {MAX_BYTES:,} bytes."))
     try:
         root = yaml.compose(source, _Loader)
     except yaml.MarkedYAMLError as error:
         raise LinkError(_syntax_message(error, place)) from None
     except yaml.reader.ReaderError as error:
         raise LinkError(
-            f"{place(1)}: this is not UTF-8 text ({error.reason} at position {error.position}). Save it as UTF-8."
+            place(1).cause(f"this is not UTF-8 text ({error.reason} at position {error.position}). Save it as UTF-8.")
         ) from None
     except RecursionError:
-        raise LinkError(f"{place(1)}: values are nested deeper than the limit of {MAX_DEPTH}.") from None
+        raise LinkError(place(1).cause(f"values are nested deeper than the limit of {MAX_DEPTH}.")) from None
     reader = _Reader(place)
     return (None if root is None else reader.value(root, ())), reader.places
 
@@ -72,37 +72,38 @@ def dump(data: Any) -> str:
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110)
 
 
-def _syntax_message(error: yaml.MarkedYAMLError, place: Callable[[int], str]) -> str:
+def _syntax_message(error: yaml.MarkedYAMLError, place: Callable[[int], Place]) -> Mistake:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     if "'\\t'" in str(error.problem):
-        return f"{place(line)}: YAML does not allow a tab here. Use spaces."
+        return place(line).cause("YAML does not allow a tab here. Use spaces.")
     lines = (error.problem_mark.buffer or "").splitlines() if error.problem_mark else []
     if pasted := [number for number, text in enumerate(lines[:line], 1) if "\xa0" in text.partition("#")[0]]:
-        return f"{place(pasted[-1])}: YAML does not take a no-break space for a space. Type the spaces anew."
+        return place(pasted[-1]).cause("YAML does not take a no-break space for a space. Type the spaces anew.")
     context = f"{error.context}, " if error.context else ""
     if error.context_mark and error.context_mark.line + 1 != line:
         context = f"{error.context} from line {error.context_mark.line + 1}, "
-    return f"{place(line)}: this is not valid YAML: {context}{error.problem}."
+    return place(line).cause(f"this is not valid YAML: {context}{error.problem}.")
 
 
 class _Reader:
-    def __init__(self, place: Callable[[int], str]) -> None:
+    def __init__(self, place: Callable[[int], Place]) -> None:
         self.place = place
-        self.places: dict[KeyPath, str] = {}
+        self.places: dict[KeyPath, Place] = {}
         self.count = 0
 
-    def at(self, node: yaml.Node) -> str:
+    def at(self, node: yaml.Node) -> Place:
         return self.place(node.start_mark.line + 1)
 
     def visit(self, node: yaml.Node, depth: int) -> None:
         self.count += 1
         if depth > MAX_DEPTH:
             raise LinkError(
-                f"{self.at(node)}: values are nested deeper than the limit of {MAX_DEPTH}. "
-                "Does an alias refer to itself?"
+                self.at(node).cause(
+                    f"values are nested deeper than the limit of {MAX_DEPTH}. Does an alias refer to itself?"
+                )
             )
         if self.count > MAX_VALUES:
-            raise LinkError(f"{self.at(node)}: this expands past the limit of {MAX_VALUES:,} values.")
+            raise LinkError(self.at(node).cause(f"this expands past the limit of {MAX_VALUES:,} values."))
 
     def value(self, node: yaml.Node, path: KeyPath) -> Any:
         self.visit(node, len(path))
@@ -118,21 +119,21 @@ class _Reader:
             return [self.value(item, (*path, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.ScalarNode) and (kind == "str" or kind in _SCALARS):
             return node.value if kind == "str" else scalar(node.value)
-        raise LinkError(f"{self.at(node)}: a flowgraph is plain data. Remove the tag {node.tag}.")
+        raise LinkError(self.at(node).cause(f"a flowgraph is plain data. Remove the tag {node.tag}."))
 
     def entries(self, node: yaml.Node, depth: int) -> dict[str, tuple[yaml.Node, yaml.Node]]:
         """The keys and values of a mapping, with `<<` merged in."""
         self.visit(node, depth)
         if not isinstance(node, yaml.MappingNode):
-            raise LinkError(f"{self.at(node)}: << merges mappings only.")
+            raise LinkError(self.at(node).cause("<< merges mappings only."))
         own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         for key, item in node.value:
             self.visit(key, depth)
             if not isinstance(key, yaml.ScalarNode):
-                raise LinkError(f"{self.at(key)}: a key must be a plain name.")
+                raise LinkError(self.at(key).cause("a key must be a plain name."))
             if key.value in own:
                 first = own[key.value][0].start_mark.line + 1
-                raise LinkError(f"{self.at(key)}: {key.value} is repeated from line {first}. Keep one.")
+                raise LinkError(self.at(key).cause(f"{key.value} is repeated from line {first}. Keep one."))
             if item.tag == _TAG + "null" and item.value == "":
                 self.refuse_split_value(key)
             own[key.value] = key, item
@@ -145,9 +146,10 @@ class _Reader:
         """Inside braces, `a: 0,5` and `a:5` are valid YAML that mean something else."""
         if key.value[:1].isdigit():
             raise LinkError(
-                f"{self.at(key)}: {key.value} stands alone after a comma. "
-                "Write decimals with a point, and lists in [brackets]."
+                self.at(key).cause(
+                    f"{key.value} stands alone after a comma. Write decimals with a point, and lists in [brackets]."
+                )
             )
         if ":" in key.value or "=" in key.value:
             meant = re.sub(r"\s*[:=]\s*", ": ", key.value, count=1)
-            raise LinkError(f"{self.at(key)}: {key.value} has no value. Write {meant}.")
+            raise LinkError(self.at(key).cause(f"{key.value} has no value. Write {meant}."))

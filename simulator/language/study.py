@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from linksim.simulator.common import formats
-from linksim.simulator.common.errors import LinkError
+from linksim.simulator.common.errors import LinkError, Place
 from linksim.simulator.common.validation import KeyPath, Model, validate
 from linksim.simulator.language.document import STUDY_SECTIONS, Document
 from linksim.simulator.language.flowgraph import Flowgraph, values_of
@@ -42,7 +42,9 @@ class Study:
         cases = self._cases()
         seeds = self._seeds(seed)
         if (count := len(cases) * math.prod(map(len, self.grid.values())) * len(seeds or [0])) > MAX_MEMBERS:
-            raise LinkError(f"{document.place('grid')}: the study has {count:,} runs. The limit is {MAX_MEMBERS:,}.")
+            raise LinkError(
+                document.place("grid").cause(f"the study has {count:,} runs. The limit is {MAX_MEMBERS:,}.")
+            )
         self.members: list[Member] = []
         own = {case: self._swept_by(case) for case in cases}
         for values in itertools.product(*self.grid.values()):
@@ -76,30 +78,32 @@ class Study:
         for name, overrides in self.document.section("cases").items():
             where = self.document.place("cases", name)
             if not name.strip() or any(unicodedata.category(letter) == "Cc" for letter in name):
-                raise LinkError(f"{where}: the name of a case is one line of text, unlike {name!r}.")
+                raise LinkError(where.cause(f"the name of a case is one line of text, unlike {name!r}."))
             if not isinstance(overrides, dict | None):
-                raise LinkError(f"{where}: a case is a mapping of overrides, such as {{channel.type: awgn}}.")
+                raise LinkError(where.cause("a case is a mapping of overrides, such as {channel.type: awgn}."))
         return [*self.document.section("cases")] or [None]
 
     def _grid_values(self, key: str) -> list[Any]:
-        where = f"{self.document.place('grid', key)}: grid.{key}"
-        values = values_of(self.document.get("grid", key), lambda inner: ".".join(map(str, (where, *inner))))
+        where = self.document.place("grid", key).about(f"grid.{key}")
+        values = values_of(
+            self.document.get("grid", key), lambda inner: where.about(".".join(map(str, (where.subject, *inner))))
+        )
         if isinstance(values, Span):
-            raise LinkError(f"{where} needs step.")
+            raise LinkError(where.that("needs step."))
         if key in (*formats.COLUMNS, "case", "seed"):
-            raise LinkError(f"{where} is the name of a column of results.csv. Rename the variable.")
+            raise LinkError(where.that("is the name of a column of results.csv. Rename the variable."))
         if any(isinstance(value, dict | list | None) for value in values):
-            raise LinkError(f"{where} takes numbers and words. Use cases for anything else.")
+            raise LinkError(where.that("takes numbers and words. Use cases for anything else."))
         return values
 
     def _seeds(self, seed: int | None) -> list[int]:
-        given, where = self.document.get("seeds"), f"{self.document.place('seeds')}: seeds"
+        given, where = self.document.get("seeds"), self.document.place("seeds").about("seeds")
         if seed is not None:
-            return validate(_Seeds, {"seeds": [seed]}, lambda path: "seed").seeds
+            return validate(_Seeds, {"seeds": [seed]}, lambda path: Place(None, subject="seed")).seeds
         if given is None:
             return []
         if not isinstance(given, list | dict):
-            raise LinkError(f"{where} takes a list, such as [0, 1, 2], not {given!r}.")
+            raise LinkError(where.that(f"takes a list, such as [0, 1, 2], not {given!r}."))
         return validate(_Seeds, {"seeds": values_of(given, lambda path: where)}, lambda path: where).seeds
 
     def _flowgraph(self, case: str | None, point: dict[str, Any]) -> Flowgraph:
@@ -112,8 +116,10 @@ class Study:
         _require_read(_variables_set(document, document.overridden[before_case:]), [flowgraph])
         if both := flowgraph.evaluate.sweep.keys() & point.keys():
             raise LinkError(
-                f"{self.document.place('grid')}: {min(both)} is in both grid and evaluate.sweep. "
-                "Keep one, and to vary the training value alone, use cases."
+                self.document.place("grid").cause(
+                    f"{min(both)} is in both grid and evaluate.sweep. "
+                    "Keep one, and to vary the training value alone, use cases."
+                )
             )
         return flowgraph
 
@@ -125,15 +131,15 @@ class Study:
             # Otherwise a row of the results would be labelled with a value that was not used.
             for other, other_place in earlier.items():
                 if other[: len(path)] == path != ("rewire",):
-                    raise LinkError(f"{place}: {key} undoes {other_place}. Set it in one place.")
+                    raise LinkError(place.cause(f"{key} undoes {other_place}. Set it in one place."))
 
 
-def _variables_set(document: Document, paths: list[KeyPath]) -> dict[str, str]:
+def _variables_set(document: Document, paths: list[KeyPath]) -> dict[str, Place]:
     """The variables among overridden paths, with the place of each override."""
     return {str(path[1]): document.place(*path) for path in paths if path[0] == "vars" and path[1:]}
 
 
-def _require_read(variables: dict[str, str], flowgraphs: list[Flowgraph]) -> None:
+def _require_read(variables: dict[str, Place], flowgraphs: list[Flowgraph]) -> None:
     for name, place in variables.items():
         if not any(flowgraph.reads(name) for flowgraph in flowgraphs):
-            raise LinkError(f"{place}: nothing reads ${name}, so setting it changes nothing.")
+            raise LinkError(place.cause(f"nothing reads ${name}, so setting it changes nothing."))

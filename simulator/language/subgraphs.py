@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from linksim.simulator.common.errors import LinkError, suggest
+from linksim.simulator.common.errors import LinkError, Place, suggest
 from linksim.simulator.common.validation import KeyPath, Model, validate
 from linksim.simulator.language.document import Document
 
@@ -35,7 +35,7 @@ class Flattened(NamedTuple):
 
 def flatten(written: Document) -> Flattened:
     if written.get("ports"):
-        raise LinkError(f"{written.place('ports')}: a flowgraph with ports is a block. Name it under subgraphs.")
+        raise LinkError(written.place("ports").cause("a flowgraph with ports is a block. Name it under subgraphs."))
     if not written.section("subgraphs"):
         return Flattened(written, {})
     flat = Flattened(copy.deepcopy(written), {})
@@ -55,15 +55,15 @@ def _expand(flat: Flattened, name: str, scopes: list[KeyPath]) -> None:
         return
     if len(scopes) > _MAX_DEPTH or len(document.data["blocks"]) + len(flat.uses) > MAX_BLOCKS:
         limits = f"{_MAX_DEPTH} levels and {MAX_BLOCKS:,} blocks"
-        raise LinkError(f"{place}: {kind} holds itself, or subgraphs pass the limits of {limits}.")
+        raise LinkError(place.cause(f"{kind} holds itself, or subgraphs pass the limits of {limits}."))
     given = document.data["blocks"].pop(name)
     graph = validate(Subgraph, document.get(*path), lambda inner: _describe(document, *path, *inner))
     for key in given.keys() - graph.vars.keys() - {"type", "copies"}:
-        raise LinkError(f"{place}: {name}.{key} is not in the vars of {kind}. {suggest(key, graph.vars)}")
+        raise LinkError(place.cause(f"{name}.{key} is not in the vars of {kind}. {suggest(key, graph.vars)}"))
     own = [*graph.blocks, *graph.ports.inputs, *graph.ports.outputs]
     for inner in own:
         if own.count(inner) > 1 or f"{name}_{inner}" in document.data["blocks"] | flat.uses:
-            raise LinkError(f"{place}: two blocks or ports would be named {name}_{inner}. Rename one.")
+            raise LinkError(place.cause(f"two blocks or ports would be named {name}_{inner}. Rename one."))
     flat.uses[name] = graph.ports
     for section in ("connect", "rewire"):
         _prepend_lines(document, section, path, name)
@@ -82,8 +82,8 @@ def _expand(flat: Flattened, name: str, scopes: list[KeyPath]) -> None:
         _expand(flat, f"{name}_{inner}", [path, *scopes])
 
 
-def _describe(document: Document, *path: str | int) -> str:
-    return f"{document.place(*path)}: {'.'.join(map(str, path))}"
+def _describe(document: Document, *path: str | int) -> Place:
+    return document.place(*path).about(".".join(map(str, path)))
 
 
 def _fed_by_blocks(graph: Subgraph) -> list[str]:

@@ -1,7 +1,7 @@
 """The block protocol."""
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
@@ -9,7 +9,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from linksim.simulator.common.errors import LinkError
+from linksim.simulator.common.errors import LinkError, Place
 from linksim.simulator.common.user_files import content_digest, noting_paths
 from linksim.simulator.common.validation import validate
 from linksim.simulator.protocol import registry
@@ -18,13 +18,15 @@ from linksim.simulator.protocol.signature import parameters_of, ports_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-    from linksim.simulator.common.progress import Progress
+    from linksim.simulator.common.events import Events
     from linksim.simulator.graph.node import Node, Values
 
 Decibels = Annotated[float, Field(ge=-100, le=200)]
 SNR = Decibels | Literal["noiseless"]
 Showing = tuple[dict[str, Any], Iterator[list[Any]]]  # A sweep point, and a block's inputs there, batch by batch.
+Exhibit = bytes | Callable[["Figure"], object]  # A file's content, or what draws a figure.
 
 
 class _ChecksArguments(type):
@@ -36,7 +38,7 @@ class _ChecksArguments(type):
         if len(args) > len(names) or set(names[: len(args)]) & set(kwargs):
             raise TypeError(f"{cls.__name__} takes these arguments, once each: {', '.join(names)}")
         given = dict(zip(names, args, strict=False)) | kwargs
-        checked = validate(model, given, lambda path: ".".join(map(str, (cls.__name__, *path))))
+        checked = validate(model, given, lambda path: Place(None, subject=".".join(map(str, (cls.__name__, *path)))))
         with noting_paths() as paths:
             block = super().__call__(**dict(checked))
         block.opened_paths = paths
@@ -96,7 +98,7 @@ class Block(torch.nn.Module, metaclass=_ChecksArguments):
     def attach(self, node: "Node") -> None:
         """Look at the surrounding graph, before `build`."""
 
-    def prepare(self, progress: "Progress") -> None:
+    def prepare(self, events: "Events") -> None:
         """Do slow work that a run needs and a check does not, such as filling a cache."""
 
     def fit(self, *inputs: Any) -> None:
@@ -115,7 +117,7 @@ class Block(torch.nn.Module, metaclass=_ChecksArguments):
     def draw(self, axes: "Axes") -> None:
         """Draw the figure that `figure_name` names."""
 
-    def files(self, name: str, points: Sequence[Showing]) -> dict[str, bytes]:
+    def files(self, name: str, points: Sequence[Showing]) -> Mapping[str, Exhibit]:
         """Files for the run's folder, by their names, which start with the block's `name`."""
         return {}
 

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -25,6 +25,7 @@ class TensorKind:
 Image = Annotated[Tensor, TensorKind("Image")]  # [batch, channels, height, width], from 0 to 1
 Features = Annotated[Tensor, TensorKind("Features")]  # [batch, ...]
 Logits = Annotated[Tensor, TensorKind("Logits")]  # [batch, classes]
+Anything = TypeVar("Anything")  # For a block that hands on whatever kind it gets.
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.validation import Model
-from linksim.simulator.protocol.ports import Batch, TensorKind, Value
+from linksim.simulator.protocol.ports import Anything, Batch, TensorKind, Value
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,12 @@ class Port:
     name: str
     kinds: dict[str, type]  # The name of each kind that the port carries, with the class of its values.
     per_user: bool  # A list: an input gathers all copies, and an output gives each user an item.
+    optional: bool = False  # An input that may be left without a wire, and then gets None.
+
+    @property
+    def generic(self) -> bool:
+        """An input that takes any kind, or an output of the kind that the block's first such input gets."""
+        return "Anything" in self.kinds
 
     @property
     def kind(self) -> str:
@@ -65,8 +71,11 @@ def _port(block_class: type, name: str, hint: Any) -> Port:
     if per_user := typing.get_origin(hint) is list:
         (hint,) = typing.get_args(hint)
     kinds: dict[str, type] = {}
-    for option in alternatives(hint):
-        if typing.get_origin(option) is Annotated and isinstance(option.__metadata__[0], TensorKind):
+    options = [option for option in alternatives(hint) if option is not types.NoneType] or [hint]
+    for option in options:
+        if option is Anything:
+            kinds["Anything"] = object
+        elif typing.get_origin(option) is Annotated and isinstance(option.__metadata__[0], TensorKind):
             kinds[option.__metadata__[0].name] = Tensor
         elif isinstance(option, type) and issubclass(option, Value):
             family = next(base for base in option.__mro__ if Value in base.__bases__)
@@ -76,7 +85,7 @@ def _port(block_class: type, name: str, hint: Any) -> Port:
                 f"{block_class.__name__}.forward: annotate {'the result' if name == 'out' else name} "
                 "with a port type, such as Features, Index or Signal."
             )
-    return Port(name, kinds, per_user)
+    return Port(name, kinds, per_user, len(options) < len(alternatives(hint)))
 
 
 def alternatives(hint: Any) -> tuple[Any, ...]:

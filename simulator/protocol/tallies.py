@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -18,6 +19,11 @@ class Tally(Value):
     """One entry per example: of shape [batch], [batch, users] or [batch, users, target users]."""
 
     values: Tensor
+
+    @property
+    def better(self) -> Literal["highest", "lowest"] | None:
+        """Which end is the good one, if the metric says."""
+        return None
 
     def counter(self, examples: int | None) -> "Counter":
         """`examples` is the size of the data set, whose examples come again in each pass."""
@@ -36,6 +42,12 @@ class Tally(Value):
 class Mean(Tally):
     """A real number per example, to be averaged."""
 
+    best: Literal["highest", "lowest"] | None = None  # Which end `evaluate.choose` takes.
+
+    @property
+    def better(self) -> Literal["highest", "lowest"] | None:
+        return self.best
+
     def counter(self, examples: int | None) -> "Counter":
         return _MeanCounter(self, examples)
 
@@ -46,6 +58,10 @@ class Rate(Tally):
 
     chances: int = 1
     successes: bool = False
+
+    @property
+    def better(self) -> Literal["highest", "lowest"]:
+        return "highest" if self.successes else "lowest"
 
     def counter(self, examples: int | None) -> "Counter":
         return _RateCounter(self, examples)

@@ -26,6 +26,9 @@ class Row(NamedTuple):
         return self.point | dict(zip(formats.COLUMNS, self[1:], strict=True))
 
 
+Reference = tuple[str, list[Row]]  # A name for the legend, and exact values.
+
+
 def to_csv(records: Sequence[dict[str, Any]]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

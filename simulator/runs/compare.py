@@ -6,7 +6,7 @@ from pathlib import Path
 
 from linksim.simulator.common import formats
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.common.progress import Progress
+from linksim.simulator.common.events import Events
 from linksim.simulator.runs.results import Results, load_results
 from linksim.simulator.results.rows import to_csv
 from linksim.simulator.storage.run_folder import RunFolder
@@ -51,6 +51,6 @@ def _store(results: Results, out: Path, folders: list[Path]) -> None:
     from linksim.simulator.views.report import comparison_report
 
     files = {formats.RESULTS: to_csv(results.records())} | results.figures()
-    with RunFolder(out, Progress()) as folder:
+    with RunFolder(out, Events()) as folder:
         record = {"run": {"format": formats.VERSION}}
         folder.save_results(files | comparison_report(results, files, folders), record, trained=False)

@@ -16,7 +16,7 @@ from linksim.simulator.common.errors import LinkError
 from linksim.simulator.graph.node import count_weights
 from linksim.simulator.evaluation.points import Counts, Point
 from linksim.simulator.runs.pools import Pool
-from linksim.simulator.common.progress import Progress
+from linksim.simulator.common.events import Events
 from linksim.simulator.storage.fingerprints import point_keys, resolved_flowgraph, run_record, training_recipe
 from linksim.simulator.runs.results import Results
 from linksim.simulator.results.rows import to_csv
@@ -27,7 +27,7 @@ from linksim.simulator.runs.slices import Workbench
 
 
 def run_link(
-    checked: CheckedLink, out: Path | None, pool: Pool, progress: Progress, plots: bool = True, runs: int = 1
+    checked: CheckedLink, out: Path | None, pool: Pool, events: Events, plots: bool = True, runs: int = 1
 ) -> Steps[tuple[Results, Cost]]:
     """`runs` says how many such runs share the pool."""
     link = checked.link
@@ -35,9 +35,9 @@ def run_link(
         raise LinkError(f"{out} holds the training that this run reads. Write its results to another folder.")
     for name in link.flowgraph.evaluate.sweep:
         if ("vars", name) in link.flowgraph.document.overridden and not checked.run_name:
-            progress.note(f"{name} sets the value for training only. evaluate.sweep.{name} sets the points.")
-    with RunFolder(out, progress) if out else nullcontext() as folder:
-        run = _Run(Workbench(checked, progress), folder, pool, progress, runs)
+            events.note(f"{name} sets the value for training only. evaluate.sweep.{name} sets the points.")
+    with RunFolder(out, events) if out else nullcontext() as folder:
+        run = _Run(Workbench(checked, events), folder, pool, events, runs)
         start = time.monotonic()
         history = (yield from run.train()) if training_steps(link) else []
         trained = time.monotonic()
@@ -57,8 +57,8 @@ def run_link(
 
 
 class _Run:
-    def __init__(self, bench: Workbench, folder: RunFolder | None, pool: Pool, progress: Progress, runs: int) -> None:
-        self.bench, self.folder, self.pool, self.progress, self.runs = bench, folder, pool, progress, runs
+    def __init__(self, bench: Workbench, folder: RunFolder | None, pool: Pool, events: Events, runs: int) -> None:
+        self.bench, self.folder, self.pool, self.events, self.runs = bench, folder, pool, events, runs
         self.weights: dict[str, Tensor] = {}
 
     def train(self) -> Steps[list[LossRecord]]:
@@ -66,7 +66,7 @@ class _Run:
         recipe, steps = training_recipe(link), training_steps(link)
         if not (folder and (trained := folder.load_training(recipe))):
             checkpoint = folder.load_checkpoint(recipe) if folder else None
-            with self.progress.bar("Training") as self.bench.report:
+            with self.events.task("Training") as self.bench.report:
                 while checkpoint is None or checkpoint.step < steps:
                     reached: Checkpoint = yield from self.pool.call(self.bench, "train", checkpoint)
                     checkpoint = reached
@@ -88,7 +88,7 @@ class _Run:
         for place in places:
             points[place].resume(counts[place])
         if begun := sum(point.trials > 0 for point in points.values()):
-            self.progress.note(f"Using the stored counts of {begun} of {len(points)} points.")
+            self.events.note(f"Using the stored counts of {begun} of {len(points)} points.")
 
         def complete(group: list[int], update: Callable[[float, str], None]) -> Steps[None]:
             while group := [place for place in group if points[place].done < 1]:
@@ -104,7 +104,7 @@ class _Run:
 
         if open_places := [place for place in places if points[place].done < 1]:
             groups = min(len(open_places), -(-self.pool.width() // self.runs))
-            with self.progress.bar("Choosing" if choosing else "Sweeping") as update:
+            with self.events.task("Choosing" if choosing else "Sweeping") as update:
                 yield from together((complete(open_places[n::groups], update) for n in range(groups)), lambda: groups)
         return list(points.values())
 

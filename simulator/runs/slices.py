@@ -8,7 +8,7 @@ from torch import Tensor
 from linksim.simulator.runs.preflight import CheckedLink
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.evaluation.points import Counts, Point
-from linksim.simulator.common.progress import Progress
+from linksim.simulator.common.events import Events
 from linksim.simulator.evaluation.sweep import Sweep
 from linksim.simulator.training.trainer import Checkpoint, Trainer
 
@@ -22,7 +22,7 @@ def slice_seconds() -> float:
 
 
 class Workbench:
-    def __init__(self, checked: CheckedLink, progress: Progress) -> None:
+    def __init__(self, checked: CheckedLink, events: Events) -> None:
         self.checked, self.link = checked, checked.link
         self.sweep = Sweep(self.link, checked.variants)
         self.report: Callable[[float, str], None] = lambda done, status: None
@@ -30,7 +30,7 @@ class Workbench:
         self._has_weights = False
         for link in (self.link, *(each.link for each in checked.variants)):
             for node in link.nodes:
-                node.block.prepare(progress)
+                node.block.prepare(events)
 
     def train(self, seconds: float, checkpoint: Checkpoint | None) -> Checkpoint:
         if self._trainer is None or self._trainer.step != (checkpoint.step if checkpoint else 0):

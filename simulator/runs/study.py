@@ -16,7 +16,7 @@ from linksim.simulator.language.document import plain
 from linksim.simulator.views.drawing import as_svg
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.runs.pools import Pool
-from linksim.simulator.common.progress import Progress
+from linksim.simulator.common.events import Events
 from linksim.simulator.numerics.randomness import isolated
 from linksim.simulator.storage.fingerprints import run_record
 from linksim.simulator.runs.results import Results
@@ -43,33 +43,33 @@ def _checked(study: Study, member: Member, seed: int, device: torch.device) -> C
         raise LinkError(f"{error}\nThat is in the run for {title(member.labels)}.") from error.__cause__
 
 
-def run_study(study: Study, pool: Pool, out: Path | None, progress: Progress) -> Results:
+def run_study(study: Study, pool: Pool, out: Path | None, events: Events) -> Results:
     with isolated(pool.device_here):
         if study.single:
             ((_, checked),) = checked_members(study, pool.device_here)
-            return finish(run_link(checked, out, pool, progress))[0]
+            return finish(run_link(checked, out, pool, events))[0]
         # A mistake in the last case must not wait for the others.
         logarithmic, drawings = set[str](), dict[str, tuple[str, str]]()
         for member, checked in checked_members(study, pool.device_here):
             logarithmic |= checked.link.error_rates()
             if len(drawings) < _MAX_DRAWN:
                 drawings[checked.run_name] = title(member.labels), as_svg([("", checked.link)])
-        with RunFolder(out, progress) if out else nullcontext() as folder:
-            results, costs = _joined(study, pool, out, progress)
+        with RunFolder(out, events) if out else nullcontext() as folder:
+            results, costs = _joined(study, pool, out, events)
             if folder:
                 _store(results, study, folder, pool, logarithmic, drawings, costs)
     return results
 
 
-def _joined(study: Study, pool: Pool, out: Path | None, progress: Progress) -> tuple[Results, list[Cost]]:
+def _joined(study: Study, pool: Pool, out: Path | None, events: Events) -> tuple[Results, list[Cost]]:
     runs = [(member, seed) for member in study.members for seed in member.seeds]
 
     def run(number: int, member: Member, seed: int) -> Steps[tuple[Results, Cost]]:
         labels = member.labels | {"seed": seed}
-        progress.note(f"Run {number} of {len(runs)}: {title(labels)}")
+        events.note(f"Run {number} of {len(runs)}: {title(labels)}")
         checked = _checked(study, member, seed, pool.device_here)
         own = out / checked.run_name if out else None
-        results, cost = yield from run_link(checked, own, pool, progress, seed == member.seeds[0], len(runs))
+        results, cost = yield from run_link(checked, own, pool, events, seed == member.seeds[0], len(runs))
         rows = [row._replace(point={name: (labels | row.point).get(name) for name in columns}) for row in results.rows]
         return Results(rows, chosen=[labels | record for record in results.chosen]), cost._replace(run=title(labels))
 

@@ -19,7 +19,7 @@ from linksim.simulator.protocol import registry
 from linksim.simulator.runs.preflight import CheckedLink, build_and_check
 from linksim.simulator.numerics.devices import choose_device
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.common.progress import Progress
+from linksim.simulator.common.events import Events
 from linksim.simulator.numerics.randomness import isolated
 from linksim.simulator.storage.fingerprints import source_digest
 from linksim.simulator.storage.user_code import is_installed, own_modules
@@ -107,7 +107,7 @@ def _built(job: Job) -> Workbench:
         checked = build_and_check(flowgraph, job.seed, choose_device(job.device), job.run_name)
     if _contents(checked) != job.contents:
         raise LinkError("a worker's data set or weights differ from those here. Give every machine the same.")
-    return Workbench(checked, Progress())
+    return Workbench(checked, Events())
 
 
 def _contents(checked: CheckedLink) -> list[str]:

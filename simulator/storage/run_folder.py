@@ -13,7 +13,7 @@ from torch import Tensor
 
 from linksim.simulator.common import formats
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.common.progress import Progress
+from linksim.simulator.common.events import Events
 from linksim.simulator.common.whole_files import PARTIAL, write_whole
 from linksim.simulator.evaluation.points import Counts
 from linksim.simulator.language import strict_yaml
@@ -25,8 +25,8 @@ from linksim.simulator.training.trainer import Checkpoint, LossRecord
 class RunFolder:
     """A context, within which no other run can use the folder."""
 
-    def __init__(self, path: Path, progress: Progress) -> None:
-        self.path, self.progress = path, progress
+    def __init__(self, path: Path, events: Events) -> None:
+        self.path, self.events = path, events
         self._lock = filelock.FileLock(path / ".lock", blocking=False)
 
     def __enter__(self) -> Self:
@@ -52,7 +52,7 @@ class RunFolder:
         tensors, metadata = tensor_files.read(self.path / formats.WEIGHTS)
         if metadata.get("recipe") != recipe:
             return None
-        self.progress.note(f"Using the training that {self.path} holds.")
+        self.events.note(f"Using the training that {self.path} holds.")
         self._checkpoint_path(recipe).unlink(missing_ok=True)
         return tensors, _history(metadata)
 
@@ -70,7 +70,7 @@ class RunFolder:
         if not (path := self._checkpoint_path(recipe)).exists():
             return None
         tensors, metadata = tensor_files.read(path)
-        self.progress.note(f"Training goes on from step {metadata['step']}.")
+        self.events.note(f"Training goes on from step {metadata['step']}.")
         return Checkpoint(int(metadata["step"]), tensors, _history(metadata))
 
     def save_checkpoint(self, recipe: str, checkpoint: Checkpoint) -> None:
@@ -107,7 +107,7 @@ class RunFolder:
             target.mkdir(parents=True)
             for path in sorted(present, key=lambda path: path.name == formats.RESOLVED):  # It lists the others.
                 path.rename(target / path.name)
-            self.progress.note(f"Moved the earlier run's files to {target}.")
+            self.events.note(f"Moved the earlier run's files to {target}.")
         self.earlier = set()
 
 

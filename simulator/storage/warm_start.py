@@ -18,21 +18,25 @@ def load_stored_training(link: Link, run_name: str) -> None:
     assert settings is not None and settings.source is not None  # noqa: PT018
     paths = [user_path(Path(settings.source, inner, formats.WEIGHTS).as_posix()) for inner in (run_name, "")]
     if (path := next(filter(Path.is_file, paths), None)) is None:
-        raise LinkError(f"{where}: there is no {paths[0]}. Name the folder of a finished training.")
+        raise LinkError(where.cause(f"there is no {paths[0]}. Name the folder of a finished training."))
     tensors, metadata = tensor_files.read(path)
     if "recipe" not in metadata:
-        raise LinkError(f"{where}: {path} does not hold a link's training.")
+        raise LinkError(where.cause(f"{path} does not hold a link's training."))
     stored = json.loads(metadata["recipe"])
     if (settings.steps or settings.epochs) and json.loads(json.dumps(training_settings(link))) != stored["train"]:
-        raise LinkError(f"{where}: {path} was trained with {stored['train']}, and nothing trains here. Keep train so.")
+        raise LinkError(
+            where.cause(f"{path} was trained with {stored['train']}, and nothing trains here. Keep train so.")
+        )
     for node in (node for node in link.nodes if node.name in link.layout):
         then, now = stored["blocks"].get(node.label), json.loads(json.dumps(node_recipe(link, node), default=repr))
         if then is None and trainable(node) and node in link.evaluated:
-            raise LinkError(f"{node.where} has weights to learn, and {path} holds none for it.")
+            raise LinkError(node.where.that(f"has weights to learn, and {path} holds none for it."))
         if then and (node.block.learned or node.gives("Loss")):
             if changed := [key for key in ("type", "parameters", "identity") if then[key] != now[key]]:
                 raise LinkError(
-                    f"{node.where} was trained with {changed[0]} {then[changed[0]]}, not {now[changed[0]]}. "
-                    "Only blocks that did not take part in learning can change."
+                    node.where.that(
+                        f"was trained with {changed[0]} {then[changed[0]]}, not {now[changed[0]]}. "
+                        "Only blocks that did not take part in learning can change."
+                    )
                 )
             link.load_state(tensors, [node])

@@ -23,7 +23,7 @@ def check_gradients(link: Link) -> None:
     learners = [node for node in link.nodes if trainable(node)]
     if not learners:
         if link.losses:
-            raise LinkError(f"{link.losses[0].where} is a loss, but no block has anything to learn.")
+            raise LinkError(link.losses[0].where.that("is a loss, but no block has anything to learn."))
         return
     saved = {name: tensor.clone() for name, tensor in link.state().items()}
     try:
@@ -51,16 +51,18 @@ def _check(link: Link, learners: list[Node], values: Values) -> None:
             if missed := [each for each in needed if each in learners and each not in reached]:
                 cut = _cut(node, downstream(needed, missed[-1:]), values)
                 problems.add(
-                    f"{node.where}: its gradient never reaches {missed[-1].name}{cut}. "
-                    "Give that path a gradient, or freeze what lies before it. "
-                    "A quantizer with estimator: classic carries it past hard decisions."
+                    node.where.cause(
+                        f"its gradient never reaches {missed[-1].name}{cut}. "
+                        "Give that path a gradient, or freeze what lies before it. "
+                        "A quantizer with estimator: classic carries it past hard decisions."
+                    )
                 )
             elif not reached:
-                problems.add(f"{node.where} is a loss, but nothing before it can learn.")
+                problems.add(node.where.that("is a loss, but nothing before it can learn."))
     problems.raise_if_any()
     for node in learners:
         if node not in taught:
-            problems.add(f"{node.where} has weights, but no loss trains them. Wire a loss after it.")
+            problems.add(node.where.that("has weights, but no loss trains them. Wire a loss after it."))
     problems.raise_if_any()
 
 

@@ -52,11 +52,11 @@ def training_steps(link: Link) -> int:
     if not learners or link.flowgraph.trained_in:
         return 0
     if settings is None:
-        raise LinkError(f"{learners[0].where} has weights to learn. Add a section such as train: {{steps: 1000}}.")
+        raise LinkError(learners[0].where.that("has weights to learn. Add a section such as train: {steps: 1000}."))
     if settings.epochs is None:
         return settings.steps or 0
     if (examples := link.examples("train")) is None:
-        raise LinkError(f"{link.flowgraph.describe('train', 'epochs')} needs a data set. Give steps instead.")
+        raise LinkError(link.flowgraph.describe("train", "epochs").that("needs a data set. Give steps instead."))
     return math.ceil(settings.epochs * examples / settings.batch)
 
 
@@ -74,7 +74,9 @@ class Trainer:
         if checkpoint:
             self._restore(checkpoint)
 
-    def advance(self, seconds: float, report: Callable[[float, str], None]) -> Checkpoint:
+    def advance(
+        self, seconds: float, report: Callable[[float, str], None], stop: Callable[[], bool] = bool
+    ) -> Checkpoint:
         """Train to the end, or for about this long."""
         keep_freed_memory()
         deadline, every = time.monotonic() + seconds, math.ceil(self.steps / _RECORDS)
@@ -83,7 +85,7 @@ class Trainer:
                 self.take_step()
                 if self.step % every == 0 or self.step == self.steps:
                     report(self.step / self.steps, self.log.record(self.step))
-                if time.monotonic() > deadline:
+                if time.monotonic() > deadline or stop():
                     break
         return self._checkpoint()
 
@@ -132,7 +134,7 @@ class Trainer:
         # The forward pass sees such weights only a step later, and they must not replace a good checkpoint.
         if broken := [name for name, each in tensors.items() if not each.isfinite().all()]:
             where = next(node.where for node in self.link.trained if broken[0].startswith(f"{node.label}."))
-            raise LinkError(f"{where} got a NaN or an infinity as its gradient at step {self.step}.")
+            raise LinkError(where.that(f"got a NaN or an infinity as its gradient at step {self.step}."))
         if self.step < self.steps:
             for prefix, optimizer in self._all_optimizers().items():
                 tensors |= {prefix + name: each for name, each in optimizer_state(optimizer).items()}

@@ -12,15 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from linksim.simulator.common import formats
-from linksim.simulator.results.rows import Row
+from linksim.simulator.results.rows import Reference, Row
 from linksim.simulator.views.figure_files import literal, render
 
 _AXIS_NAMES = {"snr_db": "SNR (dB)", "ebno_db": "Eb/N0 (dB)"}
 _LETTERS_PER_INCH = 20
 _MARKERS = "osD^v<>ph*"
 _MEAN, _OTHERS = 0, -1  # In place of a user: the mean of all users, and of all pairs of different users.
-
-Reference = tuple[str, list[Row]]  # A name for the legend, and exact values.
 
 
 def curve_figures(

@@ -10,7 +10,7 @@ from helpers import BRIEF, ROOT, TOIB, UNCODED, WSDC
 
 import linksim
 from linksim import Block, Features, LinkError
-from linksim.simulator.common.progress import Progress
+from linksim.simulator.common.events import Events
 from linksim.simulator.evaluation.points import Point
 from linksim.simulator.numerics import tensor_files
 from linksim.simulator.storage.run_folder import RunFolder
@@ -157,7 +157,7 @@ def test_a_full_disk_is_named_and_costs_one_step(monkeypatch):
 
 
 def test_a_second_run_into_a_folder_is_refused():
-    with RunFolder(Path("out"), Progress()), pytest.raises(LinkError, match="another run is using out"):
+    with RunFolder(Path("out"), Events()), pytest.raises(LinkError, match="another run is using out"):
         linksim.run(UNCODED, out="out")
 
 
