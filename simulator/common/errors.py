@@ -37,6 +37,9 @@ class Place:
     def about(self, subject: str, block: str | None = None) -> Self:
         return replace(self, subject=subject, block=block or self.block)
 
+    def within(self, block: str | None) -> Self:
+        return replace(self, block=block)
+
     def that(self, predicate: str) -> Mistake:
         """A sentence that starts with the subject."""
         return Mistake(f"{self.subject} {predicate}".lstrip(), self.file, self.line, self.block)

@@ -2,25 +2,31 @@
 
 import graphlib
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from linksim.simulator.common.errors import LinkError, Place, Problems, suggest
-from linksim.simulator.common.validation import Model, validate
-from linksim.simulator.graph.wiring import Wire, parse_wires
+from linksim.simulator.common.validation import validate
+from linksim.simulator.graph.rounds import Latest, Unfinished
+from linksim.simulator.graph.wiring import Wire, Wiring
 from linksim.simulator.language.document import variables_in
 from linksim.simulator.language.flowgraph import Flowgraph
+from linksim.simulator.language.rounds import without_echoes
+from linksim.simulator.language.settings import Sharing
+from linksim.simulator.language.subgraphs import Origin
 from linksim.simulator.protocol.block import Block, Source
 from linksim.simulator.protocol.registry import block_type, block_types
-from linksim.simulator.protocol.signature import Ports, alternatives, parameters_of, ports_of
+from linksim.simulator.protocol.signature import Port, Ports, alternatives, parameters_of, ports_of
 
 MAX_COPIES = 256
+_JOINTS: dict[str, type[Block]] = {"unfinished": Unfinished, "latest": Latest}
 
 
-class _Copies(Model):
+class _Copies(Sharing):
     copies: Annotated[int, Field(ge=1, le=MAX_COPIES)] | None = None
 
 
@@ -35,10 +41,20 @@ class Declaration:
     of: str | None
     stated_copies: int | None
     reads: set[str]
-    wires: list[Wire] = field(default_factory=list)
+    wires: list[Wire | None] = field(default_factory=list)  # None for an optional input without one.
     after: set[str] = field(default_factory=set)  # The blocks that must run first.
     copies: int = 1
     gathers: int = 1  # The length of its list inputs and outputs.
+    outputs: tuple[Port, ...] = ()  # With the kinds that reach the generic ones.
+    shared_weights: bool = False  # Among its copies.
+    weights_from: str | None = None  # Its twin in the first round.
+
+    def __post_init__(self) -> None:
+        self.outputs = self.outputs or self.ports.outputs
+
+    @property
+    def producers(self) -> set[str]:
+        return {wire.producer for wire in self.wires if wire}
 
     @property
     def ports(self) -> Ports:
@@ -50,6 +66,19 @@ class Declaration:
 
 def lay_out(flowgraph: Flowgraph, variables: Mapping[str, Any]) -> dict[str, Declaration]:
     """The declarations, in an order in which they can run."""
+    flowgraph = _expanded_for(flowgraph, variables)
+    try:
+        return _lay_out(flowgraph, variables)
+    except LinkError as error:
+        raise LinkError(*(without_echoes(error.mistakes) if flowgraph.expansion.rounds else error.mistakes)) from None
+
+
+def _expanded_for(flowgraph: Flowgraph, variables: Mapping[str, Any]) -> Flowgraph:
+    same = all(variables.get(name) == flowgraph.vars[name] for name in flowgraph.structural)
+    return flowgraph if same else flowgraph.at(variables)
+
+
+def _lay_out(flowgraph: Flowgraph, variables: Mapping[str, Any]) -> dict[str, Declaration]:
     problems = Problems()
     found = {}
     for name in flowgraph.blocks:
@@ -63,39 +92,65 @@ def lay_out(flowgraph: Flowgraph, variables: Mapping[str, Any]) -> dict[str, Dec
             for copy in range(max(_each_lengths(declaration).values(), default=1)):
                 arguments(flowgraph, declaration, copy)
     with problems.noting():
-        wires = parse_wires(flowgraph, {name: each.ports for name, each in found.items()})
+        wiring = Wiring(flowgraph, {name: declaration.ports for name, declaration in found.items()})
     problems.raise_if_any()
+    found = {name: found[name] for name in wiring.wires}
     for name, declaration in found.items():
-        declaration.wires = wires[name]
-        declaration.after = {wire.producer for wire in wires[name]}
-    ordered = {name: found[name] for name in _order(found)}
-    _check_outputs_are_used(ordered)
+        declaration.wires, declaration.outputs = wiring.wires[name], wiring.outputs[name]
+        declaration.after = declaration.producers
+    order = _order(found)
+    wiring.check_outputs_are_used()
+    needed = wiring.needed({name: {block.of, block.weights_from} for name, block in found.items()})
+    ordered = {name: found[name] for name in order if name in needed}
     for declaration in ordered.values():
         _count_copies(declaration, ordered)
     return ordered
 
 
 def declare(flowgraph: Flowgraph, name: str, variables: Mapping[str, Any]) -> Declaration:
-    place = flowgraph.document.place("blocks", name)
+    flowgraph = _expanded_for(flowgraph, variables)
+    place, expansion = flowgraph.document.place("blocks", name), flowgraph.expansion
+    if name in expansion.joints:
+        return Declaration(name, place, _JOINTS[expansion.joints[name]], {}, None, None, set())
     spec = flowgraph.document.resolve(("blocks", name), variables)
     if not isinstance(spec, dict) or "type" not in spec:
         example = spec if isinstance(spec, str) else "awgn"
         raise LinkError(place.cause(f"{name} needs a mapping with a type, such as {{type: {example}}}."))
-    parameters = {key: value for key, value in spec.items() if key not in ("type", "of", "copies")}
-    try:
+    with _placed(flowgraph.describe("blocks", name, "type")):
         block_class = block_type(spec["type"])
-    except LinkError as error:
-        raise LinkError(flowgraph.describe("blocks", name, "type").cause(f"{error}")) from None
+    origin = expansion.origins.get(name, Origin())
+    with _placed(place.about(name)):
+        _check_ports(block_class, origin)
+    reserved = {"copies"} | ({"shared_weights"} - parameters_of(block_class).model_fields.keys())
+    stated = {key: spec.get(key) for key in sorted(reserved)}
+    copies = validate(_Copies, stated, lambda path: flowgraph.describe("blocks", name, *path))
+    parameters = {key: value for key, value in spec.items() if key not in ("type", "of", *reserved)}
+    reads = variables_in(flowgraph.blocks[name]) | origin.reads
+    declaration = Declaration(name, place, block_class, parameters, spec.get("of"), copies.copies, reads)
+    declaration.shared_weights = bool(copies.shared_weights) or origin.shared_weights
+    declaration.weights_from = expansion.weights_from.get(name)
+    return declaration
+
+
+@contextmanager
+def _placed(place: Place) -> Iterator[None]:
     try:
-        if not ports_of(block_class).inputs and not issubclass(block_class, Source):
-            raise LinkError(f"{block_class.__name__} has no inputs, so it must derive from Source.")
+        yield
     except LinkError as error:
-        raise LinkError(place.cause(f"{name}: {error}")) from None
-    copies = validate(
-        _Copies, {"copies": spec.get("copies")}, lambda path: flowgraph.describe("blocks", name, *path)
-    ).copies
-    reads = variables_in(flowgraph.blocks[name])
-    return Declaration(name, place, block_class, parameters, spec.get("of"), copies, reads)
+        raise LinkError(*(place.cause(str(mistake)) for mistake in error.mistakes)) from None
+
+
+def _check_ports(block_class: type[Block], origin: Origin) -> None:
+    ports = ports_of(block_class)
+    if not ports.inputs and not issubclass(block_class, Source):
+        raise LinkError(f"{block_class.__name__} has no inputs, so it must derive from Source.")
+    if not ports.inputs and origin.stopped_by:
+        raise LinkError(
+            f"a source cannot lie within {origin.stopped_by}, since until could not stop it. "
+            "Move it out of the subgraph, and wire it in through a port."
+        )
+    if any(port.generic for port in ports.outputs) and not any(port.generic for port in ports.inputs):
+        raise LinkError(f"{block_class.__name__} gives Anything, so one of its inputs must take Anything.")
 
 
 def arguments(flowgraph: Flowgraph, declaration: Declaration, copy: int) -> dict[str, Any]:
@@ -136,14 +191,17 @@ def _check_tie(flowgraph: Flowgraph, declaration: Declaration, found: Mapping[st
 def _order(found: Mapping[str, Declaration]) -> list[str]:
     def sort() -> list[str]:
         # Sorted names, so that the order of keys in the file cannot change a result.
-        graph = {name: sorted(found[name].after) for name in sorted(found)}
+        graph = {
+            name: sorted({*found[name].after, *filter(None, [found[name].weights_from])}) for name in sorted(found)
+        }
         return list(graphlib.TopologicalSorter(graph).static_order())
 
     try:
         sort()
     except graphlib.CycleError as error:
         cycle = error.args[1]
-        place = next(wire.place for wire in found[cycle[1]].wires if wire.producer == cycle[0])
+        closing = [wire.place for wire in found[cycle[1]].wires if wire and wire.producer == cycle[0]]
+        place = (closing[0] if closing else found[cycle[1]].place).within(cycle[1])
         raise LinkError(place.cause(f"the wires form a cycle: {' -> '.join(cycle)}. Remove one.")) from None
     for declaration in found.values():
         if declaration.of is not None and declaration.of not in declaration.after:
@@ -155,22 +213,20 @@ def _order(found: Mapping[str, Declaration]) -> list[str]:
     return sort()
 
 
-def _check_outputs_are_used(found: Mapping[str, Declaration]) -> None:
-    """A block that feeds nothing was most likely bypassed by mistake."""
-    ends = {name for name, each in found.items() if each.ports.gives("Loss") or each.ports.gives("Tally")}
-    used = {wire.producer for each in found.values() for wire in each.wires}
-    problems = Problems()
-    for name, declaration in found.items():
-        if ends and name not in ends | used:
-            problems.add(declaration.place.cause(f"{name} feeds nothing. Wire its output, or remove it."))
-    problems.raise_if_any()
+def _users_before_until(wire: Wire, found: Mapping[str, Declaration]) -> int:
+    while found[wire.producer].block_class is Unfinished and (value := found[wire.producer].wires[0]):
+        wire = value
+    return found[wire.producer].users_at(wire.output)
 
 
 def _count_copies(declaration: Declaration, found: Mapping[str, Declaration]) -> None:
     inherited: dict[str, int] = {}
     gathered: dict[str, int] = {}
-    for port, wire in zip(declaration.ports.inputs, declaration.wires, strict=True):
-        if (count := found[wire.producer].users_at(wire.output)) > 1:
+    wired = [(port, wire) for port, wire in zip(declaration.ports.inputs, declaration.wires, strict=True) if wire]
+    is_joint = declaration.block_class in _JOINTS.values()
+    for port, wire in wired:
+        count = found[wire.producer].users_at(wire.output) if is_joint else _users_before_until(wire, found)
+        if count > 1:
             (gathered if port.per_user else inherited)[f"{count} from {wire.producer}"] = count
     if declaration.of in declaration.after and (count := found[declaration.of].copies) > 1:
         inherited[f"{count} from {declaration.of}"] = count
@@ -182,11 +238,23 @@ def _count_copies(declaration: Declaration, found: Mapping[str, Declaration]) ->
             raise LinkError(where.that(f"gets different numbers of copies: {', '.join(counts)}. Make them agree."))
     declaration.copies = max(inherited.values(), default=1)
     declaration.gathers = max(gathered.values(), default=1)
+    for port, wire in wired:
+        # Otherwise one block of the first round would silently become several in the others.
+        count = found[wire.producer].users_at(wire.output)
+        if count not in (1, declaration.gathers if port.per_user else declaration.copies):
+            raise LinkError(
+                where.that(
+                    f"has one input {port.name} for all users, but until stops each of the {count} on its own. "
+                    "Give it a copy per user, or move it out of the subgraph."
+                )
+            )
     if declaration.copies > 1 and any(port.per_user for port in declaration.ports.outputs):
         raise LinkError(where.that("serves all users at once, so it cannot have copies."))
     for key, length in _each_lengths(declaration).items():
         if length != declaration.copies:
             raise LinkError(
-                f"{where}.{key} gives {length} values with each, but the number of copies is "
-                f"{declaration.copies}. Give one value per copy."
+                where.about(f"{declaration.name}.{key}").that(
+                    f"gives {length} values with each, but the number of copies is {declaration.copies}. "
+                    "Give one value per copy."
+                )
             )

@@ -1,16 +1,19 @@
-"""Parses `connect` into typed wires."""
+"""Turns a flowgraph's connections into typed wires."""
 
-import itertools
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Set
+from dataclasses import replace
 from typing import NamedTuple
 
-from linksim.simulator.common.errors import LinkError, Place, Problems, suggest
+from linksim.simulator.common.errors import LinkError, Mistake, Place, Problems
+from linksim.simulator.language.connections import Connections, End
 from linksim.simulator.language.flowgraph import Flowgraph
-from linksim.simulator.language.subgraphs import PortList
+from linksim.simulator.language.rounds import Rounds
+from linksim.simulator.language.settings import PortList
 from linksim.simulator.protocol.registry import block_types
 from linksim.simulator.protocol.signature import Port, Ports, ports_of
+
+_RESULTS = {"Loss", "Tally"}
+_VERDICTS = {"Bits", "Features"}
 
 
 class Wire(NamedTuple):
@@ -19,158 +22,146 @@ class Wire(NamedTuple):
     place: Place
 
 
-@dataclass(frozen=True)
-class _End:
-    """One name in a line of `connect`, with the ports that it stands for."""
+class Wiring:
+    def __init__(self, flowgraph: Flowgraph, ports: Mapping[str, Ports]) -> None:
+        self._flowgraph, self._ports, self._joints = flowgraph, ports, flowgraph.expansion.joints
+        names = {
+            name: PortList(inputs=[port.name for port in block.inputs], outputs=[port.name for port in block.outputs])
+            for name, block in ports.items()
+        }
+        self._connections = Connections(flowgraph, names)
+        self._feeds = {
+            name: [self._connections.into(name, index) for index in range(len(block.inputs))]
+            for name, block in ports.items()
+        }
+        self._spare = {  # The blocks that may feed nothing because of their round.
+            end.block
+            for rounds in flowgraph.expansion.rounds
+            for name, port in rounds.spare_outputs()
+            if isinstance(end := self._connections.out_of(name, port, rounds.place), End)
+        }
+        fed = self._upstream((ports.keys() - self._joints.keys()) | self._spare, {})
+        self._feeds = {name: ends for name, ends in self._feeds.items() if name in fed}  # Without idle joints.
+        self._results = {name for name, block in ports.items() if any(map(block.gives, _RESULTS))}
+        self.outputs = {name: tuple(self._resolved(name, port) for port in ports[name].outputs) for name in self._feeds}
+        self._check_kinds()
+        self._check_inputs_are_wired()
+        self.wires = {  # For each block that is left, the wire into each input.
+            name: [Wire(end.block, end.output, end.place) if isinstance(end, End) else None for end in ends]
+            for name, ends in self._feeds.items()
+        }
 
-    text: str
-    block: str
-    input: int
-    output: int
-    place: Place
+    def check_outputs_are_used(self) -> None:
+        """A block that feeds nothing was most likely bypassed by mistake."""
+        used = self._results.union(self._spare, *map(self._producers, self._feeds))
+        problems, place = Problems(), self._flowgraph.document.place
+        for name in self._feeds:
+            if self._results and name not in used:
+                problems.add(place("blocks", name).cause(f"{name} feeds nothing. Wire its output, or remove it."))
+        problems.raise_if_any()
 
+    def needed(self, ties: Mapping[str, Set[str | None]]) -> set[str]:
+        """All but the blocks that are idle in their round, such as the last feedback, and that none is tied to."""
+        origins = self._flowgraph.expansion.origins
+        in_rounds = {name for name, origin in origins.items() if origin.in_round and self._results}
+        return self._upstream(self._results | (self._feeds.keys() - in_rounds - self._joints.keys()), ties)
 
-def parse_wires(flowgraph: Flowgraph, ports: Mapping[str, Ports]) -> dict[str, list[Wire]]:
-    """For each block, the wire into each of its inputs."""
-    document, uses = flowgraph.document, flowgraph.subgraph_uses
-    names = {
-        name: PortList(inputs=[port.name for port in each.inputs], outputs=[port.name for port in each.outputs])
-        for name, each in ports.items()
-    }
-    # Within a hierarchical block, each of its ports is a pad: a block that hands its input on.
-    pads = {f"{name}_{port}": name for name, each in uses.items() for port in each.inputs + each.outputs}
-    names |= uses | dict.fromkeys(pads, PortList(inputs=["in"], outputs=["out"]))
-    removed = {name for name, spec in document.section("blocks").items() if spec is None}
-    problems = Problems()
-    feeds: dict[tuple[str, int], _End] = {}
-    for section in ("connect", "rewire"):
-        lines = document.get(section) or []
-        if not isinstance(lines, list):
-            raise LinkError(document.place(section).cause(f"{section} takes a list of lines such as `- a -> b -> c`."))
-        for number, line in enumerate(lines):
+    def _producers(self, name: str) -> set[str]:
+        return {end.block for end in self._feeds[name] if isinstance(end, End)}
+
+    def _upstream(self, names: Set[str], ties: Mapping[str, Set[str | None]]) -> set[str]:
+        reached, pending = set(names), list(names)
+        while pending:
+            name = pending.pop()
+            new = {*self._producers(name), *filter(None, ties.get(name, ()))} - reached
+            reached |= new
+            pending += new
+        return reached
+
+    def _resolved(self, name: str, port: Port) -> Port:
+        """A generic output takes its kinds from upstream. It stays generic if a wire is missing, or in a cycle."""
+        source = port
+        for _ in self._feeds:
+            if not source.generic or not (ends := self._generic_feeds(name)):
+                break
+            name, source = ends[0].block, self._ports[ends[0].block].outputs[ends[0].output]
+        return replace(port, kinds=source.kinds)
+
+    def _generic_feeds(self, name: str) -> list[End]:
+        inputs = zip(self._ports[name].inputs, self._feeds[name], strict=True)
+        return [end for port, end in inputs if port.generic and isinstance(end, End)]
+
+    def _check_kinds(self) -> None:
+        problems = Problems()
+        for rounds in self._flowgraph.expansion.rounds:
             with problems.noting():
-                stages = _stages(line, names, removed, document.place(section, number))
-                for producers, consumers in itertools.pairwise(stages):
-                    for consumer in filter(None, consumers):
-                        _connect(producers, consumer, names, feeds, replace=section == "rewire")
-    problems.raise_if_any()
-    feeds = {key: _behind_pads(end, feeds, uses, pads) for key, end in feeds.items() if key[0] in ports}
-    for (name, index), producer in feeds.items():
-        with problems.noting():
-            _check_kinds(producer, name, index, ports)
-    problems.raise_if_any()
-    wires: dict[str, list[Wire]] = {name: [] for name in ports}
-    for name, block_ports in ports.items():
-        for index, port in enumerate(block_ports.inputs):
-            if end := feeds.get((name, index)):
-                wires[name].append(Wire(end.block, end.output, end.place))
-            else:
-                problems.add(
-                    document.place("blocks", name).cause(
-                        f"nothing is wired to {name}.{port.name}, which takes {port.kind}. Add a line to connect."
+                self._check_until(rounds)
+        for name, ends in self._feeds.items():
+            for port, end in zip(self._ports[name].inputs, ends, strict=True):
+                if isinstance(end, End) and name not in self._joints:
+                    with problems.noting():
+                        self._check_wire(end, name, port)
+        problems.raise_if_any()
+
+    def _check_until(self, rounds: Rounds) -> None:
+        if (port := rounds.repeat.until) is None:
+            return
+        for name in rounds.names:
+            if not isinstance(end := self._connections.out_of(name, port, rounds.place), End):
+                raise LinkError(end)
+            given = self.outputs[end.block][end.output]
+            if not given.generic and not given.kinds.keys() <= _VERDICTS:
+                raise LinkError(
+                    rounds.until_place.cause(
+                        f"{port} gives {given.kind}, but it takes Bits or Features to say that an example is done."
                     )
                 )
-    problems.raise_if_any()
-    return wires
 
-
-def _behind_pads(
-    end: _End, feeds: Mapping[tuple[str, int], _End], uses: Mapping[str, PortList], pads: Mapping[str, str]
-) -> _End:
-    """The block that really gives what comes out of a hierarchical block, or goes into one."""
-    for _ in range(len(feeds) + 1):
-        if end.block in uses:
-            if not uses[end.block].outputs:
-                raise LinkError(end.place.cause(f"{end.block} has no outputs."))
-            owner, port = end.block, uses[end.block].outputs[end.output]
-        elif end.block in pads:
-            owner, port = pads[end.block], end.block.removeprefix(f"{pads[end.block]}_")
-        else:
-            return end
-        key = (owner, uses[owner].inputs.index(port)) if port in uses[owner].inputs else (f"{owner}_{port}", 0)
-        if key not in feeds:
-            raise LinkError(end.place.cause(f"nothing is wired to {owner}.{port}. Add a line to connect."))
-        end = feeds[key]
-    raise LinkError(end.place.cause(f"the wires form a cycle through {end.block}. Remove one."))
-
-
-def _stages(line: object, ports: Mapping[str, PortList], removed: set[str], place: Place) -> list[list[_End | None]]:
-    """A block that was set to null leaves a gap: its wires go with it."""
-    if not isinstance(line, str) or "->" not in line:
-        raise LinkError(place.cause(f"{line!r} is not a connection. Write a -> b, or a, b -> c."))
-    stages = [[text.strip() for text in stage.split(",")] for stage in line.split("->")]
-    live = [False, *(any(text.split(".")[0] not in removed for text in stage) for stage in stages), False]
-    return [
-        [
-            _end(text, ports, place, receives=index > 0, sends=index < len(stages) - 1)
-            if text.split(".")[0] not in removed and (live[index] or live[index + 2])
-            else None
-            for text in stage
-        ]
-        for index, stage in enumerate(stages)
-    ]
-
-
-def _end(text: str, ports: Mapping[str, PortList], place: Place, receives: bool, sends: bool) -> _End:
-    if not (match := re.fullmatch(r"(\w+)(?:\.(\w+))?", text)):
-        found = repr(text) if text else "nothing"
-        raise LinkError(place.cause(f"expected block or block.port beside each arrow and comma, found {found}."))
-    block, port = match.groups()
-    if block not in ports:
-        raise LinkError(place.cause(f"{block} is not in blocks. {suggest(block, ports)}"))
-    inputs = ports[block].inputs if receives else []
-    outputs = ports[block].outputs if sends else []
-    if port is not None and port not in inputs + outputs:
-        role = "port" if receives and sends else "input" if receives else "output"
-        raise LinkError(place.cause(f"{block} has no {role} {port}. {suggest(port, inputs + outputs)}"))
-    if port in inputs:
-        return _End(text, block, inputs.index(port), 0, place)
-    return _End(text, block, 0, outputs.index(port) if port else 0, place)
-
-
-def _connect(
-    producers: list[_End | None],
-    consumer: _End,
-    ports: Mapping[str, PortList],
-    feeds: dict[tuple[str, int], _End],
-    replace: bool,
-) -> None:
-    name, inputs = consumer.block, ports[consumer.block].inputs
-    if consumer.input + len(producers) > len(inputs):
-        names = ", ".join(inputs) or "none"
-        raise LinkError(consumer.place.cause(f"too many wires lead into {consumer.text}. Its inputs are: {names}."))
-    for index, producer in enumerate(producers, consumer.input):
-        if producer and (earlier := feeds.get((name, index))) and not replace:
-            raise LinkError(
-                consumer.place.cause(
-                    f"{name}.{inputs[index]} already has a wire from {earlier.text} "
-                    f"({earlier.place}). An input takes one wire; fill several inputs with a, b -> {name}."
-                )
-            )
-        if producer:
-            feeds[name, index] = producer
-
-
-def _check_kinds(producer: _End, consumer: str, index: int, ports: Mapping[str, Ports]) -> None:
-    given, taken = ports[producer.block].outputs[producer.output], ports[consumer].inputs[index]
-    if not given.kinds.keys() <= taken.kinds.keys():
-        target = consumer if len(ports[consumer].inputs) == 1 else f"{consumer}.{taken.name}"
+    def _check_wire(self, end: End, consumer: str, taken: Port) -> None:
+        while end.block in self._joints:  # The user never wrote these.
+            end = self._generic_feeds(end.block)[0]
+        given = self.outputs[end.block][end.output]
+        if given.generic or _fits(given, taken):
+            return
+        target = consumer if len(self._ports[consumer].inputs) == 1 else f"{consumer}.{taken.name}"
         raise LinkError(
-            producer.place.cause(
-                f"{producer.text} gives {given.kind}, but {target} takes {taken.kind}."
-                + _remedy(producer.block, ports[producer.block], given, taken)
+            end.place.within(consumer).cause(
+                f"{end.text} gives {given.kind}, but {target} takes {_wanted(taken)}."
+                + _remedy(end.block, self.outputs[end.block], given, taken)
             )
         )
 
+    def _check_inputs_are_wired(self) -> None:
+        problems = Problems()
+        for name, ends in self._feeds.items():
+            ports, place = self._ports[name], self._flowgraph.document.place("blocks", name)
+            kind_unknown = any(port.generic for port in ports.outputs) and not self._generic_feeds(name)
+            for port, end in zip(ports.inputs, ends, strict=True):
+                if isinstance(end, End) or (port.optional and not (port.generic and kind_unknown)):
+                    continue
+                missing = f"nothing is wired to {name}.{port.name}, which takes {_wanted(port)}. Add a line to connect."
+                problems.add(end if isinstance(end, Mistake) else place.cause(missing))
+        problems.raise_if_any()
 
-def _remedy(producer: str, producer_ports: Ports, given: Port, taken: Port) -> str:
-    for port in producer_ports.outputs:
-        if port.kinds.keys() <= taken.kinds.keys():
+
+def _fits(given: Port, taken: Port) -> bool:
+    return _RESULTS.isdisjoint(given.kinds) if taken.generic else given.kinds.keys() <= taken.kinds.keys()
+
+
+def _wanted(port: Port) -> str:
+    return "any kind but Loss and Tally" if port.generic else port.kind
+
+
+def _remedy(producer: str, outputs: tuple[Port, ...], given: Port, taken: Port) -> str:
+    for port in outputs:
+        if _fits(port, taken):
             return f" Did you mean {producer}.{port.name}?"
     converters = []
     for name, block_class in block_types().items():
         with Problems().noting():  # A user's faulty block must not hide this message.
-            if ports_of(block_class).takes(given.kind) and any(map(ports_of(block_class).gives, taken.kinds)):
+            ports = ports_of(block_class)
+            generic = any(port.generic for port in ports.inputs + ports.outputs)
+            if not generic and ports.takes(given.kind) and any(map(ports.gives, taken.kinds)):
                 converters.append(name)
     if not converters:
         return ""

@@ -12,6 +12,7 @@ from linksim.simulator.language import strict_yaml
 LINK_SECTIONS = ("vars", "subgraphs", "ports", "blocks", "connect", "rewire", "train", "evaluate", "run")
 STUDY_SECTIONS = ("cases", "grid", "seeds")
 SECTIONS = (*LINK_SECTIONS, *STUDY_SECTIONS)
+TRAINING_LENGTHS = (("train", "steps"), ("train", "epochs"))  # Setting one drops the other.
 
 
 @dataclass
@@ -20,6 +21,19 @@ class Document:
     data: dict[str, Any]
     places: dict[KeyPath, Place]
     overridden: list[KeyPath] = field(default_factory=list)
+    # A file is a layer above the one that it extends. Then come the overrides, the grid and the case.
+    layer: int = 0
+    layers: dict[KeyPath, int] = field(default_factory=dict)  # Where each value was last replaced.
+    rewire_layers: dict[Place, int] = field(default_factory=dict)  # Of the lines of `rewire` below the present layer.
+
+    def begin_layer(self) -> None:
+        lines = self.get("rewire")
+        for number in range(len(lines) if isinstance(lines, list) else 0):
+            self.rewire_layers.setdefault(self.place("rewire", number), self.layer)
+        self.layer += 1
+
+    def layer_of(self, *path: str | int) -> int:
+        return max(self.layers.get(path[:depth], 0) for depth in range(len(path) + 1))
 
     def place(self, *path: str | int) -> Place:
         """The file and line, or the override, of a value or else of its nearest parent."""
@@ -27,6 +41,14 @@ class Document:
         while path not in self.places:
             path = path[:-1]
         return self.places[path].about("", block)
+
+    def describe(self, *path: str | int) -> Place:
+        """How a message starts: the place and name of a value, and the variable that it came from."""
+        shown = ".".join(str(key) for key in (path[1:] if path[0] == "blocks" else path))
+        raw = self.get(*path)
+        if isinstance(raw, str) and raw.startswith("$"):
+            shown += f" ({raw}, from {self.place('vars', raw[1:])})"
+        return self.place(*path).about(shown)
 
     def places_within(self, *path: str | int) -> dict[KeyPath, Place]:
         """As `put` takes them."""
@@ -51,13 +73,16 @@ class Document:
     def override_from_text(self, text: str) -> None:
         """Apply `KEY=VALUE`, with VALUE in YAML."""
         key, _, source = text.partition("=")
+        place = Place(f"-s {text}")
         if not source.strip():
-            raise LinkError(f"-s {text}: an override is KEY=VALUE. Put it in single quotes if it holds a $ or a space.")
-        value, _ = strict_yaml.parse(source, lambda line: Place(f"-s {text}"))
-        self.override(key.strip(), value, Place(f"-s {text}"))
+            raise LinkError(
+                place.cause("an override is KEY=VALUE. Put it in single quotes if it holds a $ or a space.")
+            )
+        value, _ = strict_yaml.parse(source, lambda line: place)
+        self.override(key.strip(), value, place)
 
     def override(self, key: str, value: Any, place: Place) -> KeyPath:
-        path = self._path_of(key, place)
+        path = self.path_of(key, place)
         self.put(path, plain(value), {(): place})
         self.overridden.append(path)
         return path
@@ -72,18 +97,20 @@ class Document:
             parent = parent[name]
             if not isinstance(parent, dict):
                 raise LinkError(places[()].cause(f"{name} is {parent!r}, which has no keys. Set {name} as a whole."))
-        if path in (("train", "steps"), ("train", "epochs")):  # Two ways to give one length.
+        if path in TRAINING_LENGTHS and value is not None:
             parent.pop("epochs" if path[-1] == "steps" else "steps", None)
         if path == ("rewire",) and isinstance(value, list) and isinstance(earlier := parent.get("rewire"), list):
             for number in range(len(value)):
                 self.places["rewire", len(earlier) + number] = places.get((number,), places[()])
             parent["rewire"] = earlier + value
             return
+        if path[:-1] != ("vars",) or path[-1] in parent:  # A new variable is declared, not changed.
+            self.layers[path] = self.layer
         parent[path[-1]] = value
         self.places = {at: text for at, text in self.places.items() if at[: len(path)] != path}
         self.places |= {(*path, *inner): text for inner, text in places.items()}
 
-    def _path_of(self, key: str, place: Place) -> tuple[str, ...]:
+    def path_of(self, key: str, place: Place) -> tuple[str, ...]:
         first, *rest = key.split(".")
         variables, blocks = self.section("vars"), self.section("blocks")
         if first in variables and not (rest and first in blocks):

@@ -1,11 +1,12 @@
 """A flowgraph whose sections have been read and checked."""
 
+import copy
 import itertools
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, Self
 
 from linksim.simulator.common import formats
 from linksim.simulator.common.errors import LinkError, Place, Problems, suggest
@@ -13,7 +14,7 @@ from linksim.simulator.common.validation import KeyPath, ModelT, validate
 from linksim.simulator.language import strict_yaml
 from linksim.simulator.language.document import Document, variables_in
 from linksim.simulator.language.settings import Evaluation, RunRecord, Span, Training
-from linksim.simulator.language.subgraphs import MAX_BLOCKS, flatten
+from linksim.simulator.language.subgraphs import MAX_BLOCKS, Expansion
 
 MAX_POINTS = 10_000
 
@@ -21,12 +22,8 @@ MAX_POINTS = 10_000
 class Flowgraph:
     def __init__(self, document: Document) -> None:
         self.written = document
-        document, self.subgraph_uses = flatten(document)
-        self.document = document
         self.name = document.name
-        self.vars = document.section("vars")
-        self.blocks = {name: spec for name, spec in document.section("blocks").items() if spec is not None}
-        self._check_names()
+        self._expand(document)
 
         problems = Problems()
         with problems.noting():
@@ -45,21 +42,32 @@ class Flowgraph:
                 raise LinkError(self.describe(*among, min(both)).that("is swept too. Keep one."))
         problems.raise_if_any()
 
+    def _expand(self, written: Document) -> None:
+        self.expansion = Expansion(written)
+        self.document, self.subgraph_uses = self.expansion.document, self.expansion.uses
+        self.structural = self.expansion.structural  # The variables whose value can change the expansion.
+        self.vars = self.document.section("vars")
+        self.blocks = {name: spec for name, spec in self.document.section("blocks").items() if spec is not None}
+        self._check_names()
+
+    def at(self, variables: Mapping[str, Any]) -> Self:
+        """Expanded anew with these values in `vars`. What was written, and the settings, stay as they are."""
+        other, document = copy.copy(self), copy.copy(self.written)
+        document.data = document.data | {"vars": self.vars | dict(variables)}
+        other._expand(document)
+        return other
+
     @property
     def trained_in(self) -> str | None:
         """The folder whose weights stand in for training."""
         return self.train.source if self.train else None
 
     def reads(self, variable: str) -> bool:
-        return variable in variables_in([self.blocks, self.document.get("train"), self.document.get("evaluate")])
+        readers = [self.blocks, self.document.get("train"), self.document.get("evaluate")]
+        return variable in self.structural | variables_in(readers)
 
     def describe(self, *path: str | int) -> Place:
-        """How a message starts: the place and name of a value, and the variable that it came from."""
-        shown = ".".join(str(key) for key in (path[1:] if path[0] == "blocks" else path))
-        raw = self.document.get(*path)
-        if isinstance(raw, str) and raw.startswith("$"):
-            shown += f" ({raw}, from {self.document.place('vars', raw[1:])})"
-        return self.document.place(*path).about(shown)
+        return self.document.describe(*path)
 
     def _check_names(self) -> None:
         problems, place = Problems(), self.document.place
@@ -67,7 +75,7 @@ class Flowgraph:
             problems.add(place("blocks").cause(f"a flowgraph has 1 to {MAX_BLOCKS:,} blocks, under blocks."))
         for section, names in (("vars", self.vars), ("blocks", self.blocks)):
             for name in names:
-                if not re.fullmatch(r"[^\W\d]\w{0,63}", name):
+                if name not in self.expansion.joints and not re.fullmatch(r"[^\W\d]\w{0,63}", name):
                     problems.add(
                         place(section, name).cause(
                             f"{name!r} cannot be a name. "

@@ -8,7 +8,7 @@ from linksim.flowgraphs import shipped
 from linksim.simulator.common import formats
 from linksim.simulator.common.errors import LinkError, Place, Problems, suggest
 from linksim.simulator.language import strict_yaml
-from linksim.simulator.language.document import SECTIONS, Document, plain
+from linksim.simulator.language.document import SECTIONS, TRAINING_LENGTHS, Document, plain
 
 FlowgraphSource = str | Path | Mapping[str, Any]
 Overrides = Mapping[str, Any] | Sequence[str]
@@ -21,7 +21,8 @@ def load_document(source: FlowgraphSource, overrides: Overrides = ()) -> Documen
     if isinstance(source, Mapping):
         document = _extended(Document("flowgraph", plain(source), {(): Place("flowgraph")}), Path(), [])
     else:
-        document = _read(str(source), Path(), [])
+        document = _read(str(source), Path(), [], None)
+    document.begin_layer()
     if isinstance(overrides, Mapping):
         for key, value in overrides.items():
             document.override(key, value, Place(f"override {key}"))
@@ -39,22 +40,25 @@ def files_in(name: str) -> list[str]:
     return own or [each for each in shipped() if each.startswith(f"{name}/") and not path.is_file()] or [name]
 
 
-def _read(name: str, folder: Path, trail: list[Path]) -> Document:
+def _read(name: str, folder: Path, trail: list[Path], named_at: Place | None) -> Document:
+    def refusal(predicate: str) -> LinkError:
+        return LinkError(named_at.cause(f"{shown}: {predicate}") if named_at else Place(str(shown)).cause(predicate))
+
     path = shown = folder / Path(name).expanduser()
     if not path.is_file() or (trail and path.resolve() == trail[-1] and name in shipped()):
         if (key := name.removesuffix(".yaml")) not in shipped():
-            raise LinkError(f"{shown}: there is no such file or shipped flowgraph. {suggest(path.stem, shipped())}")
+            raise refusal(f"there is no such file or shipped flowgraph. {suggest(path.stem, shipped())}")
         path, shown = shipped()[key], Path(f"{key}.yaml")
     if path.resolve() in trail or len(trail) > _MAX_EXTENDS:
-        raise LinkError(f"{shown} extends or includes itself, or through more than {_MAX_EXTENDS} files.")
+        raise refusal(f"it extends or includes itself, or through more than {_MAX_EXTENDS} files.")
     try:
         with path.open("rb") as stream:
             source = stream.read(strict_yaml.MAX_BYTES + 1)
     except OSError as error:
-        raise LinkError(f"{shown} cannot be read: {error.strerror}.") from None
-    data, places = strict_yaml.parse(source, lambda line: Place(str(shown), line))
+        raise refusal(f"it cannot be read: {error.strerror}.") from None
+    data, places = strict_yaml.parse(source, lambda line: Place(str(shown), line), _MERGED_BY_KEY)
     if not isinstance(data, dict):
-        raise LinkError(f"{shown}:1: a flowgraph is a mapping with the keys blocks and connect.")
+        raise LinkError(Place(str(shown), 1).cause("a flowgraph is a mapping with the keys blocks and connect."))
     return _extended(Document(path.stem, data, places), path.parent, [*trail, path.resolve()])
 
 
@@ -62,10 +66,7 @@ def _read_subgraphs(document: Document, folder: Path, trail: list[Path]) -> None
     """A file's content takes the place of its name, so that the resolved flowgraph needs no other file."""
     for name, value in document.section("subgraphs").items():
         if isinstance(value, str):
-            try:
-                inner = _read(value, folder, trail)
-            except LinkError as error:
-                raise LinkError(document.place("subgraphs", name).cause(f"subgraphs.{name}: {error}")) from None
+            inner = _read(value, folder, trail, document.describe("subgraphs", name))
             document.put(("subgraphs", name), inner.data, inner.places)
             if len(document.places) > strict_yaml.MAX_VALUES:
                 raise LinkError(
@@ -83,12 +84,13 @@ def _extended(document: Document, folder: Path, trail: list[Path]) -> Document:
     _read_subgraphs(document, folder, trail)
     if (name := document.data.pop("extends", None)) is None:
         return document
-    try:
-        base = _read(str(name), folder, trail)
-    except LinkError as error:
-        raise LinkError(document.place("extends").cause(f"extends: {error}")) from None
-    for section in document.data:
-        paths = [(section, key) for key in document.section(section)] if section in _MERGED_BY_KEY else [(section,)]
+    if all(document.get(*path) is not None for path in TRAINING_LENGTHS):
+        raise LinkError(document.describe("train").cause("give either steps or epochs."))
+    base = _read(str(name), folder, trail, document.describe("extends"))
+    base.begin_layer()
+    for section, value in document.data.items():
+        by_key = section in _MERGED_BY_KEY and value is not None
+        paths = [(section, key) for key in document.section(section)] if by_key else [(section,)]
         for path in paths:
             base.put(path, document.get(*path), document.places_within(*path))
     base.name = document.name

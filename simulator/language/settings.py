@@ -1,4 +1,4 @@
-"""The `train`, `evaluate` and `run` sections of a flowgraph."""
+"""The `ports`, `train`, `evaluate` and `run` sections of a flowgraph, and keys that any block may have."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -8,6 +8,15 @@ from linksim.simulator.common.validation import Model
 
 Count = Annotated[int, Field(ge=1, le=10**15)]
 BatchSize = Annotated[int, Field(ge=1, le=2**24)]
+
+
+class PortList(Model):
+    inputs: list[str] = Field(default_factory=list)
+    outputs: list[str] = Field(default_factory=list)
+
+
+class Sharing(Model):
+    shared_weights: bool | None = None
 
 
 class Training(Model):

@@ -1,7 +1,7 @@
 """YAML as plain data with line numbers, without the surprises of YAML 1.1."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, ClassVar
 
 import yaml
@@ -50,8 +50,13 @@ def scalar(text: str) -> Any:
     return text
 
 
-def parse(source: bytes | str, place: Callable[[int], Place]) -> tuple[Any, dict[KeyPath, Place]]:
-    """The data of one YAML document and the place of each value. `place` names a line."""
+def parse(
+    source: bytes | str, place: Callable[[int], Place], mappings: Collection[str] = ()
+) -> tuple[Any, dict[KeyPath, Place]]:
+    """The data of one YAML document and the place of each value.
+
+    `place` names a line. A top-level key in `mappings` with nothing after it is an empty mapping, not null.
+    """
     if len(source) > MAX_BYTES:
         raise LinkError(place(1).cause(f"this is longer than the limit of {MAX_BYTES:,} bytes."))
     try:
@@ -64,7 +69,7 @@ def parse(source: bytes | str, place: Callable[[int], Place]) -> tuple[Any, dict
         ) from None
     except RecursionError:
         raise LinkError(place(1).cause(f"values are nested deeper than the limit of {MAX_DEPTH}.")) from None
-    reader = _Reader(place)
+    reader = _Reader(place, mappings)
     return (None if root is None else reader.value(root, ())), reader.places
 
 
@@ -85,9 +90,13 @@ def _syntax_message(error: yaml.MarkedYAMLError, place: Callable[[int], Place]) 
     return place(line).cause(f"this is not valid YAML: {context}{error.problem}.")
 
 
+def _is_blank(node: yaml.Node) -> bool:
+    return bool(node.tag == _TAG + "null" and node.value == "")
+
+
 class _Reader:
-    def __init__(self, place: Callable[[int], Place]) -> None:
-        self.place = place
+    def __init__(self, place: Callable[[int], Place], mappings: Collection[str]) -> None:
+        self.place, self.mappings = place, mappings
         self.places: dict[KeyPath, Place] = {}
         self.count = 0
 
@@ -113,7 +122,8 @@ class _Reader:
             result = {}
             for name, (key, item) in self.entries(node, len(path)).items():
                 self.places[*path, name] = self.at(key)
-                result[name] = self.value(item, (*path, name))
+                empty = not path and name in self.mappings and _is_blank(item)
+                result[name] = {} if empty else self.value(item, (*path, name))
             return result
         if isinstance(node, yaml.SequenceNode) and kind == "seq":
             return [self.value(item, (*path, index)) for index, item in enumerate(node.value)]
@@ -134,7 +144,7 @@ class _Reader:
             if key.value in own:
                 first = own[key.value][0].start_mark.line + 1
                 raise LinkError(self.at(key).cause(f"{key.value} is repeated from line {first}. Keep one."))
-            if item.tag == _TAG + "null" and item.value == "":
+            if _is_blank(item):
                 self.refuse_split_value(key)
             own[key.value] = key, item
         if merge := own.pop("<<", None):

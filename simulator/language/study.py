@@ -11,7 +11,8 @@ from pydantic import Field
 
 from linksim.simulator.common import formats
 from linksim.simulator.common.errors import LinkError, Place
-from linksim.simulator.common.validation import KeyPath, Model, validate
+from linksim.simulator.common.validation import Model, validate
+from linksim.simulator.language import conflicts
 from linksim.simulator.language.document import STUDY_SECTIONS, Document
 from linksim.simulator.language.flowgraph import Flowgraph, values_of
 from linksim.simulator.language.settings import Span
@@ -46,11 +47,16 @@ class Study:
                 document.place("grid").cause(f"the study has {count:,} runs. The limit is {MAX_MEMBERS:,}.")
             )
         self.members: list[Member] = []
-        own = {case: self._swept_by(case) for case in cases}
+        written = []
+        of_case: dict[str | None, list[Flowgraph]] = {case: [] for case in cases}
+        swept = {case: self._swept_by(case) for case in cases}
         for values in itertools.product(*self.grid.values()):
             for case in cases:
-                point = {key: value for key, value in zip(self.grid, values, strict=True) if key not in own[case]}
-                flowgraph = self._flowgraph(case, point)
+                point = {key: value for key, value in zip(self.grid, values, strict=True) if key not in swept[case]}
+                flowgraph, paths = self._flowgraph(case, point)
+                conflicts.check_seed(flowgraph.written, seeds)
+                written.append(paths)
+                of_case[case].append(flowgraph)
                 # A case that ignores a variable of the grid, as a bound may, runs once for all its values.
                 labels = {
                     key: None if key in flowgraph.vars and not flowgraph.reads(key) else point.get(key)
@@ -58,8 +64,18 @@ class Study:
                 } | ({} if case is None else {"case": case})
                 if all(labels != member.labels for member in self.members):
                     self.members.append(Member(labels, flowgraph, seeds or [flowgraph.record.seed]))
-        varied = {key: document.place("grid", key) for key in self.grid if key in document.section("vars")}
-        _require_read(_variables_set(document, document.overridden) | varied, [each.flowgraph for each in self.members])
+        conflicts.check_extending_files(document, written)
+        # Over all points, since the grid may decide which blocks there are to read a variable.
+        for case, flowgraphs in of_case.items():
+            entries = {
+                path: entry for paths in written for path, entry in paths.items() if entry[:2] == ("cases", case)
+            }
+            conflicts.require_read({path: document.place(*entry) for path, entry in entries.items()}, flowgraphs)
+        settings = {path: document.place(*path) for path in document.overridden}
+        for key in self.grid:
+            place = document.place("grid", key)
+            settings[document.path_of(key, place)] = place
+        conflicts.require_read(settings, [member.flowgraph for member in self.members])
 
     @property
     def swept(self) -> list[str]:
@@ -70,7 +86,7 @@ class Study:
         if case is None or not self.grid:
             return set()
         document = copy.deepcopy(self.document)
-        self._override(document, document.get("cases", case) or {}, "cases", case)
+        conflicts.apply(document, document.get("cases", case) or {}, "cases", case)
         before, after = (each.get("evaluate", "sweep") for each in (self.document, document))
         return set(after) - set(before or ()) if isinstance(after, dict) and isinstance(before, dict | None) else set()
 
@@ -106,40 +122,11 @@ class Study:
             raise LinkError(where.that(f"takes a list, such as [0, 1, 2], not {given!r}."))
         return validate(_Seeds, {"seeds": values_of(given, lambda path: where)}, lambda path: where).seeds
 
-    def _flowgraph(self, case: str | None, point: dict[str, Any]) -> Flowgraph:
+    def _flowgraph(self, case: str | None, point: dict[str, Any]) -> tuple[Flowgraph, conflicts.Written]:
         document = copy.deepcopy(self.document)
-        self._override(document, point, "grid")
-        before_case = len(document.overridden)
+        by_grid, by_case = conflicts.apply(document, point, "grid"), conflicts.Written()
         if case is not None:
-            self._override(document, document.get("cases", case) or {}, "cases", case)
+            by_case = conflicts.apply(document, document.get("cases", case) or {}, "cases", case)
         flowgraph = Flowgraph(document)
-        _require_read(_variables_set(document, document.overridden[before_case:]), [flowgraph])
-        if both := flowgraph.evaluate.sweep.keys() & point.keys():
-            raise LinkError(
-                self.document.place("grid").cause(
-                    f"{min(both)} is in both grid and evaluate.sweep. "
-                    "Keep one, and to vary the training value alone, use cases."
-                )
-            )
-        return flowgraph
-
-    def _override(self, document: Document, overrides: dict[str, Any], *source: str) -> None:
-        earlier = {path: document.place(*path) for path in document.overridden}
-        for key, value in overrides.items():
-            place = self.document.place(*source, key)
-            path = document.override(key, value, place)
-            # Otherwise a row of the results would be labelled with a value that was not used.
-            for other, other_place in earlier.items():
-                if other[: len(path)] == path != ("rewire",):
-                    raise LinkError(place.cause(f"{key} undoes {other_place}. Set it in one place."))
-
-
-def _variables_set(document: Document, paths: list[KeyPath]) -> dict[str, Place]:
-    """The variables among overridden paths, with the place of each override."""
-    return {str(path[1]): document.place(*path) for path in paths if path[0] == "vars" and path[1:]}
-
-
-def _require_read(variables: dict[str, Place], flowgraphs: list[Flowgraph]) -> None:
-    for name, place in variables.items():
-        if not any(flowgraph.reads(name) for flowgraph in flowgraphs):
-            raise LinkError(place.cause(f"nothing reads ${name}, so setting it changes nothing."))
+        conflicts.check_variables(flowgraph, by_grid)
+        return flowgraph, by_grid | by_case

@@ -7,8 +7,8 @@ import pydantic
 from pydantic.json_schema import GenerateJsonSchema
 
 from linksim.simulator.graph.layout import MAX_COPIES
-from linksim.simulator.language.settings import Evaluation, RunRecord, Training
-from linksim.simulator.language.subgraphs import PortList
+from linksim.simulator.language.rounds import Repeat
+from linksim.simulator.language.settings import Evaluation, PortList, RunRecord, Training
 from linksim.simulator.protocol.block import Block
 from linksim.simulator.protocol.registry import all_block_types
 from linksim.simulator.protocol.signature import parameters_of
@@ -32,8 +32,15 @@ def flowgraph_schema() -> Schema:
     ]
     names = [{"const": name, "description": inspect.getdoc(each) or ""} for name, each in sorted(types.items())]
     known = {"additionalProperties": {"properties": {"type": {"anyOf": [*names, _VARIABLE]}}}}
-    block = {"if": {"type": "object"}, "then": {"required": ["type"], "allOf": choices}, "else": {"type": "null"}}
-    sections = {
+    repeat = _of_model(Repeat, definitions)
+    # A subgraph's own var may have either name, so only a mapping under repeat is held to a form.
+    reserved = {
+        "repeat": {"if": {"type": "object"}, "then": repeat, "description": "Rounds of a hierarchical block."},
+        "shared_weights": {"description": "Whether the copies share their weights."},
+    }
+    spec = {"required": ["type"], "properties": reserved, "allOf": choices}
+    block = {"if": {"type": "object"}, "then": spec, "else": {"type": "null"}}
+    sections: dict[str, Schema] = {
         "extends": {"type": "string"},
         "vars": {"type": "object"},
         "subgraphs": {"additionalProperties": {"anyOf": [{"type": "string"}, {"$ref": "#"}]}},
@@ -48,6 +55,8 @@ def flowgraph_schema() -> Schema:
         "seeds": {"type": ["array", "object"]},
         "run": _of_model(RunRecord, definitions),
     }
+    for name in ("vars", "blocks", "train", "evaluate"):  # Under extends, null removes the base's section.
+        sections[name] = sections[name] | {"type": ["object", "null"]}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "linksim flowgraph",
@@ -68,7 +77,8 @@ def _block(block_class: type[Block], definitions: dict[str, Schema]) -> Schema:
     }
     tie = {"of": {"type": "string"}} if "of" in parameters_of(block_class).model_fields else {}
     copies = _or_variable({"type": "integer", "minimum": 1, "maximum": MAX_COPIES})
-    return schema | {"properties": {"type": {}, "copies": copies, **tie, **own}}
+    shared = _or_variable({"type": "boolean"})
+    return schema | {"properties": {"type": {}, "copies": copies, "shared_weights": shared, **tie, **own}}
 
 
 def _of_model(model: type[pydantic.BaseModel], definitions: dict[str, Schema]) -> Schema:

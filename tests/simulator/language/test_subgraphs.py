@@ -1,10 +1,12 @@
 import shutil
 from pathlib import Path
 
+import jsonschema
 import pytest
 from helpers import BRIEF, ROOT, UNCODED, WSDC, assert_near, error_of
 
 import linksim
+from linksim.simulator.views.schema import flowgraph_schema
 
 MODEM = str(ROOT / "examples/modem.yaml")
 WITH_MODEM = {
@@ -85,3 +87,39 @@ def test_a_block_that_holds_itself_is_refused():
     inline = {"ports": {}, "blocks": {name: {"type": "loop"} for name in "abcdefgh"}}
     assert "holds itself" in error_of({"subgraphs": {"loop": inline}, "blocks": {"a": {"type": "loop"}}})
     assert "Name it under subgraphs" in error_of(MODEM)
+
+
+def test_copies_reach_a_block_that_several_ports_feed():
+    pair = {
+        "ports": {"inputs": ["a", "b"]},
+        "blocks": {"ser": {"type": "symbol_error_rate"}},
+        "connect": ["a, b -> ser"],
+    }
+    used = {"subgraphs.pair": pair, "blocks.two": {"type": "pair", "copies": 2}, "rewire": ["source, demod -> two"]}
+    results = linksim.run(UNCODED, used | {"evaluate": {"stop": {"trials": 1}}})
+    assert [row.user for row in results.select("two_ser")] == [1, 2]
+
+
+def test_a_run_with_rounds_has_the_errors_of_its_hops_and_repeats():
+    hops = {"type": "modem", "order": 4, "repeat": {"rounds": 3, "carry": {"sent": "received"}}}
+    wired = {"order": 4, "channel": hops, "rewire": ["source -> channel -> ser.received, ber.received"]}
+    results = linksim.run(UNCODED, WITH_MODEM | wired | {"evaluate": {"stop": {"trials": 2000}}}, out="out")
+    assert_near(results.row("ber"), (1 - (1 - 2 * 0.000783) ** 3) / 2)
+    assert linksim.run("out/resolved.yaml").rows == results.rows
+
+
+@pytest.mark.parametrize(
+    ("block", "valid"),
+    [
+        ({"type": "hop", "repeat": {"rounds": "$n", "carry": {"a": "b"}, "until": "c"}, "shared_weights": True}, True),
+        ({"type": "hop", "repeat": 4}, True),
+        ({"type": "hop", "repeat": {"rounds": 65}}, False),
+        ({"type": "accuracy", "shared_weights": True}, True),
+        ({"type": "accuracy", "shared_weights": 3}, False),
+        ({"type": "accuracy", "repeat": 3}, False),
+    ],
+    ids=range(6),
+)
+def test_the_schema_knows_rounds_and_sharing(block, valid):
+    validator = jsonschema.Draft7Validator(flowgraph_schema())
+    assert validator.is_valid({"subgraphs": {}, "blocks": {"a": block}, "train": None}) == valid
