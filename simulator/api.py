@@ -1,71 +1,16 @@
-"""What `import linksim` offers."""
+"""Run, check and show a flowgraph."""
 
 from pathlib import Path
 
-from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.events import Events
-from linksim.simulator.common.user_files import user_path
-from linksim.simulator.graph.link import Link
 from linksim.simulator.language.loading import FlowgraphSource, Overrides, load_document
 from linksim.simulator.language.study import Study
 from linksim.simulator.numerics.devices import choose_device
-from linksim.simulator.protocol.block import Block, Channel, Medium, Source
-from linksim.simulator.protocol.module_blocks import module_block
-from linksim.simulator.protocol.ports import (
-    LLR,
-    Batch,
-    Bits,
-    Features,
-    Gaussian,
-    Image,
-    Index,
-    Label,
-    Logits,
-    Loss,
-    Signal,
-)
-from linksim.simulator.protocol.tallies import Histogram, Mean, Rate
-from linksim.simulator.protocol.tensorflow_blocks import tensorflow_block
-from linksim.simulator.results.rows import Row
-from linksim.simulator.runs.compare import compare
 from linksim.simulator.runs.pools import open_pool
-from linksim.simulator.runs.results import Results, load_results
+from linksim.simulator.runs.results import Results
 from linksim.simulator.runs.study import checked_members, run_study, title
 from linksim.simulator.views.progress_bars import ProgressBars
 from linksim.simulator.views.showing import Shown
-
-__all__ = [
-    "LLR",
-    "Batch",
-    "Bits",
-    "Block",
-    "Channel",
-    "Features",
-    "Gaussian",
-    "Histogram",
-    "Image",
-    "Index",
-    "Label",
-    "Link",
-    "LinkError",
-    "Logits",
-    "Loss",
-    "Mean",
-    "Medium",
-    "Rate",
-    "Results",
-    "Row",
-    "Signal",
-    "Source",
-    "check",
-    "compare",
-    "load_results",
-    "module_block",
-    "run",
-    "show",
-    "tensorflow_block",
-    "user_path",
-]
 
 
 def run(

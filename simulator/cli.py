@@ -141,9 +141,9 @@ def show(file: str, overrides: tuple[str, ...], svg: Path | None) -> None:
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", default="runs/comparison", show_default=True)
 def compare(folders: tuple[Path, ...], out: Path) -> None:
     """Overlay the curves of finished runs."""
-    from linksim.simulator import api
+    from linksim.simulator.runs import compare
 
-    _close(repr(api.compare(folders, out)), out)
+    _close(repr(compare.compare(folders, out)), out)
 
 
 def _close(table: str, folder: Path) -> None:

@@ -1,9 +1,13 @@
 """The files that a flowgraph names, and their copies on a worker that cannot see them."""
 
+import functools
 import hashlib
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+
+_CLOCK_TICK_NS = 2 * 10**9
 
 _noting: list[dict[str, Path]] = []
 _copies: dict[str, Path] = {}
@@ -20,9 +24,32 @@ def user_path(name: str) -> Path:
 def content_digest(paths: Iterable[Path]) -> str:
     content = hashlib.sha256()
     for file in (file for path in paths if path.exists() for file in files_under(path)):
-        with file.open("rb") as stream:
-            content.update(hashlib.file_digest(stream, "sha256").digest())
+        content.update(file_digest(file))
     return content.hexdigest()
+
+
+def file_digest(path: Path) -> bytes:
+    state = file_state(path)
+    # A file system's clock can be too coarse to tell two recent edits apart.
+    settled = state and time.time_ns() - max(state[1:]) > _CLOCK_TICK_NS
+    return (_known_digest if settled else _digest)(path.absolute(), state)
+
+
+def file_state(path: str | Path) -> tuple[int, ...]:
+    """Changes whenever the file does. It is empty where there is none."""
+    try:
+        stat = Path(path).stat()
+    except OSError:
+        return ()
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def _digest(path: Path, state: tuple[int, ...]) -> bytes:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()
+
+
+_known_digest = functools.lru_cache(2**16)(_digest)
 
 
 @contextmanager

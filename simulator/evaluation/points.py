@@ -106,6 +106,11 @@ class Point:
                 self._reach(trials)
                 return
 
+    def catch_up(self, counts: Counts) -> None:
+        """Come to where this very point stands in another process."""
+        if self.trials != int(counts["trials"]):
+            self.resume(counts)
+
     def rows(self) -> Iterator[Row]:
         order = {name: index for index, name in enumerate(self.link.flowgraph.blocks)}
         for name, user in sorted(self.counters, key=lambda key: order.get(key[0].split(".")[0], len(order))):

@@ -8,17 +8,17 @@ import traceback
 import types
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from linksim.simulator.common.errors import LinkError, suggest
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-    from linksim.simulator.protocol.block import Block
+BlockClass = Any  # A subclass of Block, whose module imports this one.
 
-_built_in: dict[str, type["Block"]] = {}
-_users: dict[str, type["Block"]] = {}
+_built_in: dict[str, BlockClass] = {}
+_users: dict[str, BlockClass] = {}
 plugin_files: dict[str, Path] = {}  # By the name of each one's module.
 broken_plugins: dict[str, str] = {}  # Why each failed.
 
@@ -27,7 +27,7 @@ def is_built_in(block_class: type) -> bool:
     return block_class.__module__.startswith("linksim.")
 
 
-def register(block_class: type["Block"]) -> None:
+def register(block_class: BlockClass) -> None:
     name = block_class.type_name
     if is_built_in(block_class):
         _built_in[name] = block_class
@@ -39,13 +39,13 @@ def register(block_class: type["Block"]) -> None:
     _users[name] = block_class
 
 
-def block_types() -> dict[str, type["Block"]]:
+def block_types() -> dict[str, BlockClass]:
     """Those that are loaded. A package's are loaded only when they are asked for."""
     importlib.import_module("linksim.blocks")
     return _built_in | _users
 
 
-def block_type(name: object) -> type["Block"]:
+def block_type(name: object) -> BlockClass:
     if isinstance(name, str) and name not in block_types() and name in _entry_points():
         _load_entry_point(_entry_points()[name])
     if isinstance(name, str) and name in block_types():
@@ -54,7 +54,7 @@ def block_type(name: object) -> type["Block"]:
     raise LinkError("\n".join([f"{name} is not a block type. {remedy}", *broken_plugins.values()]))
 
 
-def all_block_types() -> dict[str, type["Block"]]:
+def all_block_types() -> dict[str, BlockClass]:
     for entry in _entry_points().values():
         _load_entry_point(entry)
     return block_types()

@@ -1,4 +1,4 @@
-"""The rows of results.csv."""
+"""The rows of results.csv and training.csv."""
 
 import csv
 import io
@@ -24,6 +24,15 @@ class Row(NamedTuple):
 
     def as_dict(self) -> dict[str, Any]:
         return self.point | dict(zip(formats.COLUMNS, self[1:], strict=True))
+
+
+class LossRecord(NamedTuple):
+    """A loss before its weight, averaged over the steps since the last record."""
+
+    step: int
+    loss: str
+    user: int | None
+    value: float
 
 
 Reference = tuple[str, list[Row]]  # A name for the legend, and exact values.

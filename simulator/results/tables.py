@@ -1,8 +1,9 @@
-"""The tables of a run, and their text for a terminal."""
+"""The tables of a run, as text for a terminal and as LaTeX."""
 
+import re
 import statistics
 from collections import defaultdict
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import rich.table
 from rich import box
@@ -11,14 +12,27 @@ from rich.text import Text
 
 from linksim.simulator.common import formats
 from linksim.simulator.results.rows import Row
+from linksim.simulator.results.seeds import over_seeds
 
-if TYPE_CHECKING:
-    from linksim.simulator.runs.results import Results
+_IN_LATEX = str.maketrans(
+    {letter: f"\\{letter}" for letter in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+)
 
 
 class Table(NamedTuple):
     header: list[str]
     lines: list[list[str]]
+
+
+class Cost(NamedTuple):
+    run: str
+    weights: int
+    steps: int
+    training_seconds: float
+    trials: int
+    sweep_seconds: float
 
 
 def as_text(table: Table) -> str:
@@ -34,18 +48,45 @@ def as_text(table: Table) -> str:
     return "\n".join(line.rstrip() for line in capture.get().splitlines() if line.strip())
 
 
-def chosen_table(results: "Results") -> Table | None:
-    chosen = [record for record in results.chosen if record[formats.IS_CHOSEN]]
+def as_latex(table: Table) -> str:
+    """A tabular for the booktabs package."""
+    header, *lines = (" & ".join(map(_latex_cell, line)) + r" \\" for line in (table.header, *table.lines))
+    start = rf"\begin{{tabular}}{{{'l' * len(table.header)}}}"
+    return "\n".join([start, r"\toprule", header, r"\midrule", *lines, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def _latex_cell(text: str) -> str:
+    escaped = text.translate(_IN_LATEX)
+    if not re.fullmatch(r"[-+\d.e\[\], ]+", text):
+        return escaped
+    return re.sub(r"-?[\d.]+(e[-+]\d+)?", lambda number: f"${_with_exponent(number[0])}$", escaped)
+
+
+def _with_exponent(number: str) -> str:
+    digits, _, exponent = number.partition("e")
+    return rf"{digits} \cdot 10^{{{int(exponent)}}}" if exponent else digits
+
+
+def cost_table(costs: list[Cost]) -> Table:
+    lines = [
+        [run, f"{weights:,}", f"{steps:,}", f"{training:.1f} s", f"{trials:,}", f"{sweep:.1f} s"]
+        for run, weights, steps, training, trials, sweep in costs
+    ]
+    return Table(["run", "weights", "training steps", "training time", "trials of all points", "sweep time"], lines)
+
+
+def chosen_table(records: list[dict[str, Any]]) -> Table | None:
+    chosen = [record for record in records if record[formats.IS_CHOSEN]]
     header = list(dict.fromkeys(name for record in chosen for name in record if name != formats.IS_CHOSEN))
     cells = [[record.get(name) for name in header] for record in chosen]
     lines = [
-        ["" if cell is None else f"{cell:.4g}" if type(cell) is float else str(cell) for cell in each] for each in cells
+        ["" if cell is None else f"{cell:.4g}" if type(cell) is float else str(cell) for cell in line] for line in cells
     ]
     return Table(header, lines) if chosen else None
 
 
-def results_table(results: "Results") -> Table:
-    rows = results.over_seeds().rows
+def results_table(rows: list[Row]) -> Table:
+    rows = over_seeds(rows)
     has_users = any(row.user for row in rows)
     cells: dict[tuple[str, ...], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:

@@ -4,11 +4,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from linksim.simulator.common import formats
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.events import Events
+from linksim.simulator.runs.publish import publish_comparison
 from linksim.simulator.runs.results import Results, load_results
-from linksim.simulator.results.rows import to_csv
 from linksim.simulator.storage.run_folder import RunFolder
 
 
@@ -31,7 +30,8 @@ def compare(folders: Sequence[str | Path], out: str | Path | None = None) -> Res
     if results.folder:
         if results.folder.resolve() in whole:
             raise LinkError(f"{out} is one of the runs. Write the comparison to another folder.")
-        _store(results, results.folder, paths)
+        with RunFolder(results.folder, Events()) as folder:
+            publish_comparison(folder, results, paths)
     return results
 
 
@@ -45,12 +45,3 @@ def _require_a_common_axis(runs: dict[str, Results]) -> None:
     if (curves := [each for each in varying.values() if each]) and not set.intersection(*curves):
         found = "; ".join(f"{name} varies {', '.join(sorted(each))}" for name, each in varying.items() if each)
         raise LinkError(f"these runs have no axis in common: {found}.")
-
-
-def _store(results: Results, out: Path, folders: list[Path]) -> None:
-    from linksim.simulator.views.report import comparison_report
-
-    files = {formats.RESULTS: to_csv(results.records())} | results.figures()
-    with RunFolder(out, Events()) as folder:
-        record = {"run": {"format": formats.VERSION}}
-        folder.save_results(files | comparison_report(results, files, folders), record, trained=False)

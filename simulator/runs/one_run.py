@@ -8,22 +8,22 @@ from pathlib import Path
 
 from torch import Tensor
 
-from linksim.simulator.common import formats
-from linksim.simulator.runs.preflight import CheckedLink
-from linksim.simulator.evaluation.choosing import choose
-from linksim.simulator.results.costs import Cost
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.graph.node import count_weights
-from linksim.simulator.evaluation.points import Counts, Point
-from linksim.simulator.runs.pools import Pool
 from linksim.simulator.common.events import Events
-from linksim.simulator.storage.fingerprints import point_keys, resolved_flowgraph, run_record, training_recipe
+from linksim.simulator.evaluation.choosing import choose
+from linksim.simulator.evaluation.points import Counts, Point
+from linksim.simulator.graph.node import count_weights
+from linksim.simulator.results.rows import LossRecord
+from linksim.simulator.results.tables import Cost
+from linksim.simulator.runs.pools import Pool
+from linksim.simulator.runs.preflight import CheckedLink
+from linksim.simulator.runs.publish import publish_run
 from linksim.simulator.runs.results import Results
-from linksim.simulator.results.rows import to_csv
-from linksim.simulator.storage.run_folder import RunFolder
+from linksim.simulator.runs.slices import SweepTask, TrainingTask, Workbench
 from linksim.simulator.runs.steps import Steps, together
-from linksim.simulator.training.trainer import Checkpoint, LossRecord, training_steps
-from linksim.simulator.runs.slices import Workbench
+from linksim.simulator.storage.fingerprints import point_keys, run_record, training_fingerprint
+from linksim.simulator.storage.run_folder import RunFolder
+from linksim.simulator.training.trainer import Checkpoint, training_steps
 
 
 def run_link(
@@ -52,7 +52,8 @@ def run_link(
             name, count_weights(link.nodes), training_steps(link), trained - start, trials, time.monotonic() - trained
         )
         if folder:
-            _store(results, run.bench, points, folder, pool, cost if plots else None)
+            record = run_record(link.seed, pool.device, pool.threads)
+            publish_run(folder, results, record, run.bench.sweep, points, cost if plots else None)
     return results, cost
 
 
@@ -63,25 +64,25 @@ class _Run:
 
     def train(self) -> Steps[list[LossRecord]]:
         link, folder = self.bench.link, self.folder
-        recipe, steps = training_recipe(link), training_steps(link)
-        if not (folder and (trained := folder.load_training(recipe))):
-            checkpoint = folder.load_checkpoint(recipe) if folder else None
+        fingerprint, steps = training_fingerprint(link), training_steps(link)
+        if not (folder and (trained := folder.load_training(fingerprint))):
+            checkpoint = folder.load_checkpoint(fingerprint) if folder else None
             with self.events.task("Training") as self.bench.report:
                 while checkpoint is None or checkpoint.step < steps:
-                    reached: Checkpoint = yield from self.pool.call(self.bench, "train", checkpoint)
+                    reached: Checkpoint = yield from self.pool.call(self.bench, TrainingTask(checkpoint))
                     checkpoint = reached
                     self.bench.report(reached.step / steps, "")
                     if folder and reached.step < steps:
-                        folder.save_checkpoint(recipe, reached)
-            trained = checkpoint.tensors, checkpoint.records
+                        folder.save_checkpoint(fingerprint, reached)
+            trained = checkpoint.tensors, [LossRecord(*record) for record in checkpoint.records]
             if folder:
-                folder.save_training(recipe, *trained)
+                folder.save_training(fingerprint, *trained)
         self.weights, history = trained
         self.bench.load(self.weights)
         return history
 
     def simulate(self, places: list[int], choosing: bool) -> Steps[list[Point]]:
-        points = {place: Point(self.bench.checked.variants[place], choosing) for place in places}
+        points = {place: self.bench.point(place, choosing) for place in places}
         stored = self.folder.load_counts() if self.folder else {}
         keys = point_keys(self.bench.link, points, self.pool.device, self.pool.threads) if self.folder else {}
         counts: dict[int, Counts] = {place: stored.get(keys.get(place, ""), {}) for place in places}
@@ -94,9 +95,10 @@ class _Run:
             while group := [place for place in group if points[place].done < 1]:
                 others = sum(point.done for place, point in points.items() if place not in group)
                 self.bench.report = functools.partial(_report_points, update, others, len(points))
-                own = {place: counts[place] for place in group}
-                counts.update((yield from self.pool.call(self.bench, "simulate", self.weights, choosing, own)))
-                points.update({place: self.bench.point(place, choosing, counts[place]) for place in group})
+                task = SweepTask(self.weights, choosing, {place: points[place].counts() for place in group})
+                counts.update((yield from self.pool.call(self.bench, task)))
+                for place in group:
+                    points[place].catch_up(counts[place])
                 _report_points(update, 0, len(points), sum(point.done for point in points.values()), "")
                 if self.folder:
                     stored.update({keys[place]: counts[place] for place in group})
@@ -111,27 +113,3 @@ class _Run:
 
 def _report_points(update: Callable[[float, str], None], others: float, count: int, done: float, _: str) -> None:
     update((others + done) / count, f"{count} points")
-
-
-def _store(
-    results: Results, bench: Workbench, points: list[Point], folder: RunFolder, pool: Pool, cost: Cost | None
-) -> None:
-    """Without a cost there are no figures and no report."""
-    files = {formats.RESULTS: to_csv(results.records())}
-    if results.history:
-        files[formats.TRAINING] = to_csv([record._asdict() for record in results.history])
-    if results.chosen:
-        files[formats.CHOSEN] = to_csv(results.chosen)
-    resolved = resolved_flowgraph(bench.link) | {"run": run_record(bench.link.seed, pool.device, pool.threads)}
-    try:
-        from linksim.simulator.views import drawing
-        from linksim.simulator.views import report
-        from linksim.simulator.views import run_figures
-
-        files |= run_figures.block_files(bench.sweep, points)
-        if cost:
-            files = run_figures.run_figures(results, bench.sweep, points) | files
-            parts = [report.Part("", drawing.as_svg([("", bench.link)]), {})]
-            files |= report.run_report(bench.link.flowgraph.name, results, files, resolved, parts, [cost])
-    finally:  # A figure that fails must not cost the numbers.
-        folder.save_results(files, resolved, trained=bool(results.history))

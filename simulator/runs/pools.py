@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 
-from linksim.simulator.numerics.devices import choose_device
 from linksim.simulator.common.errors import LinkError, extra
+from linksim.simulator.numerics.devices import choose_device
+from linksim.simulator.runs.slices import Outcome, Task, Workbench, slice_seconds
 from linksim.simulator.runs.steps import Steps
-from linksim.simulator.runs.slices import Workbench, slice_seconds
 
 _CONNECTION_SECONDS = 10
 
@@ -23,9 +23,9 @@ class Pool:
         self.device, self.threads, self.device_here = device, threads, device_here
         self.width: Callable[[], int] = lambda: 1
 
-    def call(self, bench: Workbench, method: str, *arguments: Any) -> Steps[Any]:
+    def call(self, bench: Workbench, task: Task[Outcome]) -> Steps[Outcome]:
         yield from ()
-        return getattr(bench, method)(slice_seconds(), *arguments)
+        return task.do(bench, slice_seconds())
 
 
 class _Workers(Pool):
@@ -36,14 +36,14 @@ class _Workers(Pool):
         self.executor, self.width, self.shares_files = executor, width, shares_files
         self._jobs: weakref.WeakKeyDictionary[Workbench, Any] = weakref.WeakKeyDictionary()
 
-    def call(self, bench: Workbench, method: str, *arguments: Any) -> Steps[Any]:
+    def call(self, bench: Workbench, task: Task[Outcome]) -> Steps[Outcome]:
         from linksim.simulator.runs.worker import Job, work
 
         if bench not in self._jobs:
             self._jobs[bench] = Job.of(bench.checked, self.device, self.threads, self.shares_files)
         job, files = self._jobs[bench], None
         while True:
-            future = self.executor.submit(work, job, files, method, slice_seconds(), *arguments)
+            future = self.executor.submit(work, job, files, task, slice_seconds())
             yield [future]
             try:
                 if (result := future.result()) is not None:

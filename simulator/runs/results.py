@@ -1,26 +1,26 @@
-"""What a run returns."""
+"""What a run returns. Stored results open without torch."""
 
 import csv
-import statistics
-from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from linksim.simulator.common import formats
-from linksim.simulator.numerics import intervals
 from linksim.simulator.common.errors import LinkError, extra, suggest
-from linksim.simulator.graph.link import Link
-from linksim.simulator.results.rows import Row, rows_from_csv
-from linksim.simulator.storage.run_folder import recorded_files
-from linksim.simulator.training.trainer import LossRecord
+from linksim.simulator.results.rows import LossRecord, Row, rows_from_csv
+from linksim.simulator.results.seeds import over_seeds
+from linksim.simulator.results.tables import as_text, results_table
+from linksim.simulator.storage.run_record import stored_record
+
+if TYPE_CHECKING:
+    from linksim.simulator.graph.link import Link
 
 
 @dataclass(repr=False)
 class Results:
     rows: list[Row]
     history: list[LossRecord] = field(default_factory=list)
-    link: Link | None = None  # The trained link of a single run.
+    link: "Link | None" = None  # The trained link of a single run.
     folder: Path | None = None
     chosen: list[dict[str, Any]] = field(default_factory=list)  # The rows of chosen.csv.
 
@@ -67,41 +67,21 @@ class Results:
 
     def over_seeds(self) -> "Results":
         """A study's means over its seeds, with Student intervals. One seed keeps its interval over examples."""
-        groups: dict[str, list[Row]] = defaultdict(list)
-        for row in self.rows:
-            row = row._replace(point={name: value for name, value in row.point.items() if name != "seed"})
-            groups[repr(row[:4])].append(row)
-        return Results([_pooled(rows) for rows in groups.values()], folder=self.folder)
+        return Results(over_seeds(self.rows), folder=self.folder)
 
     def __repr__(self) -> str:
-        from linksim.simulator.results.tables import as_text, results_table
-
-        return as_text(results_table(self))
+        return as_text(results_table(self.rows))
 
     def _repr_html_(self) -> str:
         from linksim.simulator.views.report import notebook_view
 
-        return notebook_view(self, self.figures())
-
-
-def _pooled(rows: list[Row]) -> Row:
-    if len(rows) == 1:
-        return rows[0]
-    values = [row.value for row in rows]
-    mean = statistics.fmean(values)
-    half = intervals.student(len(rows)) * statistics.stdev(values) / len(rows) ** 0.5
-    low, high = mean - half, mean + half
-    if not half:  # Seeds that agree exactly, as on no errors at all, do not prove the value.
-        low, high = min(row.low for row in rows), max(row.high for row in rows)
-    low = max(low, 0) if all(row.low >= 0 for row in rows) else low
-    high = min(high, 1) if all(row.low >= 0 and row.low < row.high <= 1 for row in rows) else high
-    return rows[0]._replace(value=mean, low=low, high=high, trials=sum(row.trials for row in rows))
+        return notebook_view(self.rows, self.figures())
 
 
 def load_results(folder: str | Path) -> Results:
     """Read the results that a run stored."""
     path = Path(folder).expanduser()
-    if not recorded_files(path) or not (path / formats.RESULTS).exists():
+    if not stored_record(path).get("files") or not (path / formats.RESULTS).exists():
         raise LinkError(f"{path} holds no finished run: it needs {formats.RESOLVED} and {formats.RESULTS}.")
     try:
         with (path / formats.RESULTS).open(encoding="utf-8-sig", newline="") as lines:

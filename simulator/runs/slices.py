@@ -1,16 +1,21 @@
 """The work of a run, in slices. Each takes what was done and returns more, so any process can do the next one."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from torch import Tensor
 
-from linksim.simulator.runs.preflight import CheckedLink
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.evaluation.points import Counts, Point
 from linksim.simulator.common.events import Events
+from linksim.simulator.evaluation.points import Counts, Point
 from linksim.simulator.evaluation.sweep import Sweep
+from linksim.simulator.runs.preflight import CheckedLink
 from linksim.simulator.training.trainer import Checkpoint, Trainer
+
+Outcome = TypeVar("Outcome")
 
 
 def slice_seconds() -> float:
@@ -28,30 +33,61 @@ class Workbench:
         self.report: Callable[[float, str], None] = lambda done, status: None
         self._trainer: Trainer | None = None
         self._has_weights = False
-        for link in (self.link, *(each.link for each in checked.variants)):
+        self._points: dict[tuple[int, bool], Point] = {}
+        for link in (self.link, *(variant.link for variant in checked.variants)):
             for node in link.nodes:
                 node.block.prepare(events)
 
-    def train(self, seconds: float, checkpoint: Checkpoint | None) -> Checkpoint:
+    def trainer(self, checkpoint: Checkpoint | None) -> Trainer:
         if self._trainer is None or self._trainer.step != (checkpoint.step if checkpoint else 0):
             self._trainer = Trainer(self.link, checkpoint)
-        return self._trainer.advance(seconds, self.report)
+        return self._trainer
 
     def load(self, weights: Mapping[str, Tensor]) -> None:
         if weights and not self._has_weights:
             self.link.load_state(weights)
             self._has_weights, self._trainer = True, None
 
-    def point(self, place: int, choosing: bool, counts: Counts) -> Point:
-        point = Point(self.checked.variants[place], choosing)
-        point.resume(counts)
-        return point
+    def point(self, place: int, choosing: bool) -> Point:
+        if (place, choosing) not in self._points:
+            self._points[place, choosing] = Point(self.checked.variants[place], choosing)
+        return self._points[place, choosing]
 
-    def simulate(
-        self, seconds: float, weights: Mapping[str, Tensor], choosing: bool, counts: dict[int, Counts]
-    ) -> dict[int, Counts]:
-        """`counts` are by the place of each point's variant."""
-        self.load(weights)
-        points = [self.point(place, choosing, each) for place, each in counts.items()]
-        self.sweep.advance(points, seconds, lambda: self.report(sum(point.done for point in points), ""))
-        return {place: point.counts() for place, point in zip(counts, points, strict=True)}
+
+class Task(ABC, Generic[Outcome]):
+    """One slice of work."""
+
+    @abstractmethod
+    def do(self, bench: Workbench, seconds: float) -> Outcome: ...
+
+    def needs_a_new_link(self) -> bool:
+        return False
+
+
+@dataclass
+class TrainingTask(Task[Checkpoint]):
+    checkpoint: Checkpoint | None
+
+    def do(self, bench: Workbench, seconds: float) -> Checkpoint:
+        return bench.trainer(self.checkpoint).advance(seconds, bench.report)
+
+    def needs_a_new_link(self) -> bool:
+        # A first slice that is asked for again, after a lost reply, must not find a link that has trained since.
+        return self.checkpoint is None
+
+
+@dataclass
+class SweepTask(Task[dict[int, Counts]]):
+    weights: Mapping[str, Tensor]
+    choosing: bool
+    counts: dict[int, Counts]  # By the place of each point's variant.
+
+    def do(self, bench: Workbench, seconds: float) -> dict[int, Counts]:
+        bench.load(self.weights)
+        points = {place: bench.point(place, self.choosing) for place in self.counts}
+        for place, point in points.items():
+            point.catch_up(self.counts[place])
+        bench.sweep.advance(
+            list(points.values()), seconds, lambda: bench.report(sum(point.done for point in points.values()), "")
+        )
+        return {place: point.counts() for place, point in points.items()}

@@ -9,22 +9,20 @@ from typing import Any
 
 import torch
 
-from linksim.simulator.common import formats
-from linksim.simulator.runs.preflight import CheckedLink, build_and_check
-from linksim.simulator.results.costs import Cost
-from linksim.simulator.language.document import plain
-from linksim.simulator.views.drawing import as_svg
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.runs.pools import Pool
 from linksim.simulator.common.events import Events
-from linksim.simulator.numerics.randomness import isolated
-from linksim.simulator.storage.fingerprints import run_record
-from linksim.simulator.runs.results import Results
-from linksim.simulator.results.rows import to_csv
-from linksim.simulator.storage.run_folder import RunFolder
-from linksim.simulator.runs.one_run import run_link
-from linksim.simulator.runs.steps import Steps, finish, together
 from linksim.simulator.language.study import Member, Study
+from linksim.simulator.numerics.randomness import isolated
+from linksim.simulator.results.tables import Cost
+from linksim.simulator.runs.one_run import run_link
+from linksim.simulator.runs.pools import Pool
+from linksim.simulator.runs.preflight import CheckedLink, build_and_check
+from linksim.simulator.runs.publish import publish_study
+from linksim.simulator.runs.results import Results
+from linksim.simulator.runs.steps import Steps, finish, together
+from linksim.simulator.storage.fingerprints import run_record
+from linksim.simulator.storage.run_folder import RunFolder
+from linksim.simulator.views.drawing import as_svg
 
 _MAX_DRAWN = 24  # Members in the study's report. Each has a report of its own too.
 
@@ -52,12 +50,13 @@ def run_study(study: Study, pool: Pool, out: Path | None, events: Events) -> Res
         logarithmic, drawings = set[str](), dict[str, tuple[str, str]]()
         for member, checked in checked_members(study, pool.device_here):
             logarithmic |= checked.link.error_rates()
-            if len(drawings) < _MAX_DRAWN:
+            if out and len(drawings) < _MAX_DRAWN:
                 drawings[checked.run_name] = title(member.labels), as_svg([("", checked.link)])
         with RunFolder(out, events) if out else nullcontext() as folder:
             results, costs = _joined(study, pool, out, events)
             if folder:
-                _store(results, study, folder, pool, logarithmic, drawings, costs)
+                record = run_record(study.members[0].seeds[0], pool.device, pool.threads)
+                publish_study(folder, results, record, study, logarithmic, drawings, costs)
     return results
 
 
@@ -68,8 +67,8 @@ def _joined(study: Study, pool: Pool, out: Path | None, events: Events) -> tuple
         labels = member.labels | {"seed": seed}
         events.note(f"Run {number} of {len(runs)}: {title(labels)}")
         checked = _checked(study, member, seed, pool.device_here)
-        own = out / checked.run_name if out else None
-        results, cost = yield from run_link(checked, own, pool, events, seed == member.seeds[0], len(runs))
+        folder = out / checked.run_name if out else None
+        results, cost = yield from run_link(checked, folder, pool, events, seed == member.seeds[0], len(runs))
         rows = [row._replace(point={name: (labels | row.point).get(name) for name in columns}) for row in results.rows]
         return Results(rows, chosen=[labels | record for record in results.chosen]), cost._replace(run=title(labels))
 
@@ -78,34 +77,6 @@ def _joined(study: Study, pool: Pool, out: Path | None, events: Events) -> tuple
     chosen = [record for part, _ in parts for record in part.chosen]
     rows = [row for part, _ in parts for row in part.rows]
     return Results(rows, folder=out, chosen=chosen), [cost for _, cost in parts]
-
-
-def _store(
-    results: Results,
-    study: Study,
-    folder: RunFolder,
-    pool: Pool,
-    logarithmic: set[str],
-    drawings: dict[str, tuple[str, str]],
-    costs: list[Cost],
-) -> None:
-    from linksim.simulator.views import curves
-    from linksim.simulator.views import report
-
-    summary, seeds = results.over_seeds(), study.members[0].seeds
-    files = {formats.RESULTS: to_csv(results.records()), formats.SUMMARY: to_csv(summary.records())}
-    if results.chosen:
-        files[formats.CHOSEN] = to_csv(results.chosen)
-    resolved = plain(study.document.data) | {"seeds": seeds, "run": run_record(seeds[0], pool.device, pool.threads)}
-    try:
-        files |= curves.curve_figures(summary.rows, study.swept, logarithmic)
-        parts = []
-        for name, (heading, svg) in drawings.items():
-            paths = [path for path in sorted((folder.path / name).glob("*.png")) if path.name not in files]
-            parts.append(report.Part(heading, svg, {path.stem: path.read_bytes() for path in paths}))
-        files |= report.run_report(study.document.name, results, files, resolved, parts, costs)
-    finally:
-        folder.save_results(files, resolved, trained=False)
 
 
 def title(labels: dict[str, Any]) -> str:

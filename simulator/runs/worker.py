@@ -9,22 +9,22 @@ import threading
 import uuid
 import zipfile
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import cachetools
 import cloudpickle
 import torch
 
-from linksim.simulator.protocol import registry
-from linksim.simulator.runs.preflight import CheckedLink, build_and_check
-from linksim.simulator.numerics.devices import choose_device
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.events import Events
+from linksim.simulator.common.user_files import files_under, noting_paths, stamp
+from linksim.simulator.numerics.devices import choose_device
 from linksim.simulator.numerics.randomness import isolated
+from linksim.simulator.protocol import registry
+from linksim.simulator.runs.preflight import CheckedLink, build_and_check
+from linksim.simulator.runs.slices import Outcome, Task, Workbench
 from linksim.simulator.storage.fingerprints import source_digest
 from linksim.simulator.storage.user_code import is_installed, own_modules
-from linksim.simulator.common.user_files import files_under, noting_paths, stamp
-from linksim.simulator.runs.slices import Workbench
 
 _benches: cachetools.LRUCache[str, Workbench] = cachetools.LRUCache(4)
 _unpacked: dict[str, tempfile.TemporaryDirectory[str]] = {}
@@ -73,8 +73,8 @@ class Job:
         return content.getvalue()
 
 
-def work(job: Job, files: bytes | None, method: str, *arguments: Any) -> Any:
-    """Call a method of the job's workbench. Returns None if that needs the job's files first."""
+def work(job: Job, files: bytes | None, task: Task[Outcome], seconds: float) -> Outcome | None:
+    """Do the task on the job's workbench. Returns None if that needs the job's files first."""
     with _one_at_a_time:
         if job.files_key and job.files_key not in _unpacked:
             if files is None:
@@ -83,12 +83,11 @@ def work(job: Job, files: bytes | None, method: str, *arguments: Any) -> Any:
             zipfile.ZipFile(io.BytesIO(files)).extractall(folder.name)
             _unpacked[job.files_key] = folder
         torch.set_num_threads(job.threads)
-        # A first slice that is asked for again, after a lost reply, must not find a link that has trained since.
         bench = _benches.pop(job.identity, None)
         with isolated(choose_device(job.device)):
-            if bench is None or (method == "train" and arguments[-1] is None):
+            if bench is None or task.needs_a_new_link():
                 bench = _built(job)
-            result = getattr(bench, method)(*arguments)
+            result = task.do(bench, seconds)
         _benches[job.identity] = bench
         return result
 

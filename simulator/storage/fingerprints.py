@@ -4,9 +4,10 @@ import functools
 import hashlib
 import importlib.metadata
 import json
+import operator
 import platform
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,9 @@ from linksim.simulator.storage.user_code import code_digest
 _LIBRARIES = ("linksim", "torch", "numpy", "scipy", "sionna-no-rt", "pot", "scikit-learn", "numba", "pillow")
 
 
-def training_recipe(link: Link) -> str:
+def training_fingerprint(link: Link) -> str:
     """Equal for two links only if they train alike. Stated defaults are left out, so new ones change nothing."""
-    blocks = {node.label: node_recipe(link, node) for node in link.trained}
+    blocks = {node.label: node_fingerprint(link, node) for node in link.trained}
     return _as_text({"seed": link.seed, "train": training_settings(link), "blocks": blocks})
 
 
@@ -41,18 +42,20 @@ def point_keys(link: Link, points: Mapping[int, Point], device: str, threads: in
     """Equal for two points only if they give the same counts, trial for trial."""
     state = {f"{node.label}.{name}": each for node in link.evaluated for name, each in node.block.state_dict().items()}
     common = [tensor_files.digest(state), link.seed, source_digest(), _versions(), device, threads]
-    keys = {}
+    keys, once = {}, functools.cache(lambda compute, *arguments: compute(*arguments))  # Points share most blocks.
     for place, point in points.items():
-        own = {
-            node.label: [node_recipe(point.link, node), node.block.evaluation_identity()]
+        blocks = {
+            node.label: [node_fingerprint(point.link, node, once), once(node.block.evaluation_identity)]
             for node in point.link.evaluated
             if node.name in point.link.layout
         }
-        keys[place] = hashlib.sha256(_as_text([common, own, point.split, point.batch_size]).encode()).hexdigest()[:32]
+        keys[place] = hashlib.sha256(_as_text([common, blocks, point.split, point.batch_size]).encode()).hexdigest()[
+            :32
+        ]
     return keys
 
 
-def node_recipe(link: Link, node: Node) -> dict[str, Any]:
+def node_fingerprint(link: Link, node: Node, call: Callable[..., str] = operator.call) -> dict[str, Any]:
     block_class = node.declaration.block_class
     fields = parameters_of(block_class).model_fields
     given = arguments(link.flowgraph, node.declaration, node.copy)
@@ -61,14 +64,14 @@ def node_recipe(link: Link, node: Node) -> dict[str, Any]:
         "parameters": {name: value for name, value in given.items() if value != fields[name].default},
         "of": node.declaration.of,
         "inputs": [(tap.node.key, tap.output, tap.item) for tap in node.taps],
-        "identity": node.block.identity(),
-        "code": "" if registry.is_built_in(block_class) else code_digest(block_class),
+        "identity": call(node.block.identity),
+        "code": "" if registry.is_built_in(block_class) else call(code_digest, block_class),
     }
 
 
-def _as_text(recipe: object) -> str:
+def _as_text(fingerprint: object) -> str:
     """An object that is not plain data cannot be compared, so it never matches."""
-    return json.dumps(recipe, sort_keys=True, default=lambda value: uuid.uuid4().hex)
+    return json.dumps(fingerprint, sort_keys=True, default=lambda value: uuid.uuid4().hex)
 
 
 @functools.cache

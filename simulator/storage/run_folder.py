@@ -17,9 +17,10 @@ from linksim.simulator.common.events import Events
 from linksim.simulator.common.whole_files import PARTIAL, write_whole
 from linksim.simulator.evaluation.points import Counts
 from linksim.simulator.language import strict_yaml
-from linksim.simulator.language.loading import load_document
 from linksim.simulator.numerics import tensor_files
-from linksim.simulator.training.trainer import Checkpoint, LossRecord
+from linksim.simulator.results.rows import LossRecord
+from linksim.simulator.storage.run_record import stored_record
+from linksim.simulator.training.trainer import Checkpoint
 
 
 class RunFolder:
@@ -32,7 +33,7 @@ class RunFolder:
     def __enter__(self) -> Self:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            self.earlier = set(recorded_files(self.path))
+            self.earlier = set(map(str, stored_record(self.path).get("files") or []))
             self._lock.acquire()
         except filelock.Timeout:
             raise LinkError(f"another run is using {self.path}. Wait for it, or choose another folder.") from None
@@ -45,37 +46,37 @@ class RunFolder:
     def __exit__(self, *error: object) -> None:
         self._lock.release()
 
-    def load_training(self, recipe: str) -> tuple[dict[str, Tensor], list[LossRecord]] | None:
+    def load_training(self, fingerprint: str) -> tuple[dict[str, Tensor], list[LossRecord]] | None:
         """The stored weights and their history, if this very training made them."""
         if not (self.path / formats.WEIGHTS).exists():
             return None
         tensors, metadata = tensor_files.read(self.path / formats.WEIGHTS)
-        if metadata.get("recipe") != recipe:
+        if metadata.get("recipe") != fingerprint:
             return None
         self.events.note(f"Using the training that {self.path} holds.")
-        self._checkpoint_path(recipe).unlink(missing_ok=True)
+        self._checkpoint_path(fingerprint).unlink(missing_ok=True)
         return tensors, _history(metadata)
 
-    def save_training(self, recipe: str, weights: Mapping[str, Tensor], history: list[LossRecord]) -> None:
+    def save_training(self, fingerprint: str, weights: Mapping[str, Tensor], history: list[LossRecord]) -> None:
         self._set_aside(self.earlier | {formats.WEIGHTS, formats.COUNTS, formats.RESULTS, formats.RESOLVED})
-        content = tensor_files.serialise(weights, recipe=recipe, history=json.dumps(history))
+        content = tensor_files.serialise(weights, recipe=fingerprint, history=json.dumps(history))
         write_whole(self.path / formats.WEIGHTS, content)
-        self._checkpoint_path(recipe).unlink(missing_ok=True)
+        self._checkpoint_path(fingerprint).unlink(missing_ok=True)
 
-    def _checkpoint_path(self, recipe: str) -> Path:
+    def _checkpoint_path(self, fingerprint: str) -> Path:
         """Each training has its own, so that starting another costs nothing."""
-        return self.path / f"checkpoint-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.safetensors"
+        return self.path / f"checkpoint-{hashlib.sha256(fingerprint.encode()).hexdigest()[:16]}.safetensors"
 
-    def load_checkpoint(self, recipe: str) -> Checkpoint | None:
-        if not (path := self._checkpoint_path(recipe)).exists():
+    def load_checkpoint(self, fingerprint: str) -> Checkpoint | None:
+        if not (path := self._checkpoint_path(fingerprint)).exists():
             return None
         tensors, metadata = tensor_files.read(path)
         self.events.note(f"Training goes on from step {metadata['step']}.")
         return Checkpoint(int(metadata["step"]), tensors, _history(metadata))
 
-    def save_checkpoint(self, recipe: str, checkpoint: Checkpoint) -> None:
+    def save_checkpoint(self, fingerprint: str, checkpoint: Checkpoint) -> None:
         metadata = {"step": str(checkpoint.step), "history": json.dumps(checkpoint.records)}
-        write_whole(self._checkpoint_path(recipe), tensor_files.serialise(checkpoint.tensors, **metadata))
+        write_whole(self._checkpoint_path(fingerprint), tensor_files.serialise(checkpoint.tensors, **metadata))
 
     def load_counts(self) -> dict[str, Counts]:
         """By the key of each point that was ever simulated with these weights."""
@@ -111,13 +112,5 @@ class RunFolder:
         self.earlier = set()
 
 
-def _history(metadata: Mapping[str, str]) -> list[LossRecord]:
+def _history(metadata: Mapping[str, str]) -> list[Any]:
     return [LossRecord(*record) for record in json.loads(metadata["history"])]
-
-
-def recorded_files(folder: Path) -> list[str]:
-    """The files that the folder's run wrote. Refuses a folder in a format that this release cannot read."""
-    if not (folder / formats.RESOLVED).exists():
-        return []
-    record = load_document(folder / formats.RESOLVED).section("run")
-    return [str(name) for name in record.get("files") or []]

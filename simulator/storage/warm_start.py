@@ -8,7 +8,7 @@ from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.user_files import user_path
 from linksim.simulator.graph.link import Link
 from linksim.simulator.numerics import tensor_files
-from linksim.simulator.storage.fingerprints import node_recipe, training_settings
+from linksim.simulator.storage.fingerprints import node_fingerprint, training_settings
 from linksim.simulator.training.gradient_check import trainable
 
 
@@ -28,7 +28,7 @@ def load_stored_training(link: Link, run_name: str) -> None:
             where.cause(f"{path} was trained with {stored['train']}, and nothing trains here. Keep train so.")
         )
     for node in (node for node in link.nodes if node.name in link.layout):
-        then, now = stored["blocks"].get(node.label), json.loads(json.dumps(node_recipe(link, node), default=repr))
+        then, now = stored["blocks"].get(node.label), json.loads(json.dumps(node_fingerprint(link, node), default=repr))
         if then is None and trainable(node) and node in link.evaluated:
             raise LinkError(node.where.that(f"has weights to learn, and {path} holds none for it."))
         if then and (node.block.learned or node.gives("Loss")):

@@ -1,70 +1,16 @@
-"""A link as a picture: its blocks, and the shape on each wire."""
+"""A link drawn as SVG."""
 
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 from xml.etree import ElementTree
 
 from linksim.simulator.graph.link import Link
-from linksim.simulator.protocol.block import Medium
-from linksim.simulator.protocol.ports import describe
+from linksim.simulator.views.boxes import Box, boxes_of
 
 _LETTER, _HEIGHT, _PITCH, _GAP = 6.7, 34, 76, 18
 _COLOURS = {"medium": "#ffe3c2", "learns": "#d6e8fb", "end": "#e2f2dd", "plain": "#f4f4f4"}
-
-
-class _Net(NamedTuple):
-    """An output, and all that it feeds."""
-
-    label: str
-    consumers: list[str]
-
-
-class _Box(NamedTuple):
-    title: str
-    kind: str
-    colour: str
-    nets: list[_Net]
-
-
-def _boxes(link: Link) -> dict[str, _Box]:
-    boxes = {}
-    for name, declaration in link.layout.items():
-        nets, block = [], link[name]
-        for index, port in enumerate(declaration.ports.outputs):
-            wired = [other for other, each in link.layout.items() if (name, index) in [w[:2] for w in each.wires]]
-            shapes = dict.fromkeys(describe(link.sample[name, copy][index]) for copy in range(declaration.copies))
-            nets += [_Net(f"{port.kind} {' | '.join(shapes)}", wired)] if wired else []
-        role = "medium" if isinstance(block, Medium) else "learns" if block.learned else "plain" if nets else "end"
-        title = name + (f" x{declaration.copies}" if declaration.copies > 1 else "")
-        boxes[name] = _Box(title, declaration.block_class.type_name, _COLOURS[role], nets)
-    return boxes
-
-
-def as_lines(link: Link) -> str:
-    """For a terminal: a block per line, and a lane on the left for each wire."""
-    lanes: list[list[str]] = []  # The blocks that each lane has yet to reach.
-    lines: list[tuple[list[str], str]] = []
-    for name, box in _boxes(link).items():
-        marks = ["├" if name in lane[:-1] else "╰" if name in lane else "│" if lane else " " for lane in lanes]
-        lanes = [[other for other in lane if other != name] for lane in lanes]
-        lines.append((marks, f"{'>' if set(marks) & set('├╰') else ' '} {box.title} ({box.kind})"))
-        for net in box.nets:
-            lanes += [] if [] in lanes else [[]]
-            marks, free = ["│" if lane else " " for lane in lanes], lanes.index([])
-            marks[free], lanes[free] = "╭", net.consumers
-            lines.append((marks, f"─── {net.label}"))
-    return "\n".join(_crossed(marks + [" "] * (len(lanes) - len(marks))) + text for marks, text in lines)
-
-
-def _crossed(marks: list[str]) -> str:
-    """The lanes of one line, with the wire that runs from the first junction to the right."""
-    first = next((place for place, mark in enumerate(marks) if mark in "├╰╭"), len(marks))
-    crossing = {" ": "─", "╰": "┴", "├": "┼"}
-    ahead = (crossing.get(mark, mark) if place else mark for place, mark in enumerate(marks[first:]))
-    return "".join(f"{mark} " for mark in marks[:first]) + "".join(f"{mark}─" for mark in ahead)
 
 
 @dataclass(eq=False)
@@ -84,14 +30,14 @@ def as_svg(links: Sequence[tuple[str, Link]]) -> str:
     for title, link in links:
         group = _add(svg, "g", transform=f"translate({left + _GAP:.0f} {_GAP + 20 * bool(title)})", font_size=11)
         _add(group, "text", title, y=-16, font_weight="bold")
-        width, height = _draw(group, _boxes(link))
+        width, height = _draw(group, boxes_of(link))
         left, bottom = left + max(width, len(title) * _LETTER) + 2 * _GAP, max(bottom, height + 2 * _GAP + 20)
     svg.attrib |= {"width": f"{left:.0f}", "height": f"{bottom:.0f}", "viewBox": f"0 0 {left:.0f} {bottom:.0f}"}
     svg.insert(0, ElementTree.Element("rect", width="100%", height="100%", fill="white"))
     return ElementTree.tostring(svg, encoding="unicode")
 
 
-def _draw(svg: ElementTree.Element, boxes: dict[str, _Box]) -> tuple[float, float]:
+def _draw(svg: ElementTree.Element, boxes: dict[str, Box]) -> tuple[float, float]:
     places = {name: _Place(0, _width(box)) for name, box in boxes.items()}
     for name, box in boxes.items():
         for consumer in (each for net in box.nets for each in net.consumers):
@@ -118,13 +64,15 @@ def _draw(svg: ElementTree.Element, boxes: dict[str, _Box]) -> tuple[float, floa
         _add(svg, "text", net.label, text_anchor="middle", stroke="white", stroke_width=4, paint_order="stroke", **at)
     for name, box in boxes.items():
         x, y, width = places[name].x, places[name].row * _PITCH, places[name].width
-        _add(svg, "rect", x=x - width / 2, y=y, width=width, height=_HEIGHT, rx=5, fill=box.colour, stroke="#555")
+        _add(
+            svg, "rect", x=x - width / 2, y=y, width=width, height=_HEIGHT, rx=5, fill=_COLOURS[box.role], stroke="#555"
+        )
         _add(svg, "text", box.title, x=x, y=y + 14, text_anchor="middle", font_weight="bold")
         _add(svg, "text", box.kind, x=x, y=y + 27, text_anchor="middle", fill="#444")
     return max(each.x + each.width / 2 for each in everything), max(each.row for each in everything) * _PITCH + _HEIGHT
 
 
-def _width(box: _Box) -> float:
+def _width(box: Box) -> float:
     labels = len(box.nets) * max((len(net.label) for net in box.nets), default=0) * 0.92
     return max(len(box.title), len(box.kind), labels) * _LETTER + 14
 

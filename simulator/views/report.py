@@ -13,10 +13,8 @@ import jinja2
 from linksim.simulator.common import formats
 from linksim.simulator.language import strict_yaml
 from linksim.simulator.protocol import registry
-from linksim.simulator.results.costs import Cost, cost_table
-from linksim.simulator.results.latex import as_latex
-from linksim.simulator.results.tables import Table, chosen_table, results_table
-from linksim.simulator.runs.results import Results
+from linksim.simulator.results.rows import Row
+from linksim.simulator.results.tables import Cost, Table, as_latex, chosen_table, cost_table, results_table
 
 
 class Part(NamedTuple):
@@ -53,23 +51,24 @@ def pictures(files: Mapping[str, bytes]) -> dict[str, bytes]:
 
 def run_report(
     name: str,
-    results: Results,
+    folder: Path,
+    rows: list[Row],
+    chosen: list[dict[str, Any]],
     files: Mapping[str, bytes],
     resolved: dict[str, Any],
     parts: Iterable[Part],
     costs: list[Cost],
 ) -> dict[str, bytes]:
-    assert results.folder is not None
-    command = ["linksim", "run", str(results.folder / formats.RESOLVED), "--threads", str(resolved["run"]["threads"])]
+    command = ["linksim", "run", str(folder / formats.RESOLVED), "--threads", str(resolved["run"]["threads"])]
     command += [word for path in registry.plugin_files.values() for word in ("--plugin", str(path))]
-    report = _Report(name, shlex.join(command), results_table(results), pictures(files), parts=list(parts))
-    report.chosen, report.cost, report.flowgraph = chosen_table(results), cost_table(costs), strict_yaml.dump(resolved)
+    report = _Report(name, shlex.join(command), results_table(rows), pictures(files), parts=list(parts))
+    report.chosen, report.cost, report.flowgraph = chosen_table(chosen), cost_table(costs), strict_yaml.dump(resolved)
     return _files(report)
 
 
-def comparison_report(results: Results, files: Mapping[str, bytes], folders: Iterable[Path]) -> dict[str, bytes]:
+def comparison_report(rows: list[Row], files: Mapping[str, bytes], folders: Iterable[Path]) -> dict[str, bytes]:
     command = shlex.join(["linksim", "compare", *map(str, folders)])
-    return _files(_Report("Comparison", command, results_table(results), pictures(files)))
+    return _files(_Report("Comparison", command, results_table(rows), pictures(files)))
 
 
 def _files(report: _Report) -> dict[str, bytes]:
@@ -77,5 +76,5 @@ def _files(report: _Report) -> dict[str, bytes]:
     return {formats.REPORT: page.encode(errors="replace"), formats.LATEX: as_latex(report.results).encode()}
 
 
-def notebook_view(results: Results, figures: Mapping[str, bytes]) -> str:
-    return str(_template().grid(results_table(results)) + _template().gallery(pictures(figures)))
+def notebook_view(rows: list[Row], figures: Mapping[str, bytes]) -> str:
+    return str(_template().grid(results_table(rows)) + _template().gallery(pictures(figures)))

@@ -9,23 +9,21 @@ from linksim.simulator.evaluation.closed_forms import closed_forms
 from linksim.simulator.evaluation.exhibits import exhibits
 from linksim.simulator.evaluation.points import Point
 from linksim.simulator.evaluation.sweep import Sweep
-from linksim.simulator.results.rows import Row
-from linksim.simulator.runs.results import Results
-from linksim.simulator.training.trainer import LossRecord
+from linksim.simulator.results.rows import LossRecord, Row
 from linksim.simulator.views.curves import curve_figures, x_variable
 from linksim.simulator.views.figure_files import literal, render
 
 
-def run_figures(results: Results, sweep: Sweep, points: list[Point]) -> dict[str, bytes]:
+def run_figures(rows: list[Row], history: list[LossRecord], sweep: Sweep, points: list[Point]) -> dict[str, bytes]:
     swept, variants = list(sweep.link.flowgraph.evaluate.sweep), [point.variant for point in points]
     files = curve_figures(
-        results.rows,
+        rows,
         swept,
         sweep.link.error_rates(),
         closed_forms(sweep, points, x_variable([each.point for each in variants], swept)),
     )
-    drawings = [("training", functools.partial(_draw_training, results.history))] if results.history else []
-    crossed = [row for row in results.rows if row.target_user and row.point == variants[-1].point]
+    drawings = [("training", functools.partial(_draw_training, history))] if history else []
+    crossed = [row for row in rows if row.target_user and row.point == variants[-1].point]
     for metric in dict.fromkeys(row.metric for row in crossed):
         own = [row for row in crossed if row.metric == metric]
         drawings.append((f"{metric}-matrix", functools.partial(_draw_matrix, own)))
@@ -60,8 +58,12 @@ def _draw_training(history: list[LossRecord], figure: Figure) -> None:
     figure.axes[-1].set_xlabel("step")
 
 
-def block_files(sweep: Sweep, points: list[Point]) -> dict[str, bytes]:
+def block_files(sweep: Sweep, points: list[Point], figures: bool) -> dict[str, bytes]:
+    """The data files that blocks add, and their figures if those are wanted."""
     files: dict[str, bytes] = {}
     for name, exhibit in exhibits(sweep, points).items():
-        files |= render(name, exhibit) if callable(exhibit) else {name: exhibit}
+        if not callable(exhibit):
+            files[name] = exhibit
+        elif figures:
+            files |= render(name, exhibit)
     return files

@@ -10,7 +10,8 @@ from linksim.simulator.graph.link import Link
 from linksim.simulator.graph.node import Node, count_weights
 from linksim.simulator.protocol.ports import describe
 from linksim.simulator.results.tables import Table, as_text
-from linksim.simulator.views import drawing
+from linksim.simulator.views.drawing import as_svg
+from linksim.simulator.views.text_drawing import as_lines
 
 
 class Shown(str):
@@ -20,9 +21,9 @@ class Shown(str):
 
     @classmethod
     def of(cls, links: Sequence[tuple[str, Link]]) -> Self:
-        texts = (f"{title}\n{drawing.as_lines(link)}\n\n{_graph_text(link)}".lstrip("\n") for title, link in links)
+        texts = (f"{title}\n{as_lines(link)}\n\n{_graph_text(link)}".lstrip("\n") for title, link in links)
         shown = cls("\n\n".join(texts))
-        shown.svg = drawing.as_svg(links)
+        shown.svg = as_svg(links)
         return shown
 
     def _repr_html_(self) -> str:

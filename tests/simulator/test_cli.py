@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import TOIB, UNCODED, WSDC
+from helpers import ROOT, TOIB, UNCODED, WSDC
 
 from linksim.flowgraphs import shipped
 
@@ -81,3 +81,20 @@ def test_a_fault_in_a_users_block_gives_its_line(cli):
 def test_help_does_not_import_torch():
     code = "import sys, linksim.simulator.cli; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_stored_results_are_read_without_torch():
+    code = f"""
+import sys, linksim
+results = linksim.load_results({str(ROOT / "tests/stored/format_1")!r})
+print(results, results.select("accuracy"), results.records(), results.over_seeds())
+sys.exit("torch" in sys.modules)
+"""
+    assert "accuracy" in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+def test_each_public_name_is_what_type_checkers_see():
+    import linksim.public
+
+    names = {name: value for name, value in vars(linksim.public).items() if not name.startswith("_")}
+    assert {name: getattr(linksim, name) for name in linksim.__all__} == names

@@ -90,11 +90,11 @@ def test_two_dask_workers_of_which_one_is_killed_equal_a_serial_run(serial, tmp_
 
 
 def test_a_worker_needs_none_of_the_users_files(own_study):
-    from linksim.simulator.runs import worker
-    from linksim.simulator.runs.preflight import build_and_check
-    from linksim.simulator.numerics.devices import choose_device
     from linksim.simulator.language.loading import load_document
     from linksim.simulator.language.study import Study
+    from linksim.simulator.numerics.devices import choose_device
+    from linksim.simulator.runs import worker
+    from linksim.simulator.runs.preflight import build_and_check
 
     checked = build_and_check(Study(load_document("study.yaml")).members[0].flowgraph, 0, choose_device("cpu"))
     job = worker.Job.of(checked, "cpu", 1, shares_files=False)
@@ -102,5 +102,6 @@ def test_a_worker_needs_none_of_the_users_files(own_study):
     for name in ("study.yaml", "mine.py", "sent_helper.py", "mine.npz"):
         Path(name).unlink()
     code = "import pickle; from linksim.simulator.runs.worker import work\n"
-    code += "print(work(*pickle.load(open('job', 'rb')), 'train', 1e9, None).step)"
+    code += "from linksim.simulator.runs.slices import TrainingTask\n"
+    code += "print(work(*pickle.load(open('job', 'rb')), TrainingTask(None), 1e9).step)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "60"

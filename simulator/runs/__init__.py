@@ -1,0 +1,1 @@
+"""Checks, runs and publishes links and studies, here or on workers."""

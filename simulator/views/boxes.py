@@ -1,0 +1,35 @@
+"""A link as both drawings see it: its blocks, and the shape on each wire."""
+
+from typing import NamedTuple
+
+from linksim.simulator.graph.link import Link
+from linksim.simulator.protocol.block import Medium
+from linksim.simulator.protocol.ports import describe
+
+
+class Net(NamedTuple):
+    """An output, and all that it feeds."""
+
+    label: str
+    consumers: list[str]
+
+
+class Box(NamedTuple):
+    title: str
+    kind: str
+    role: str
+    nets: list[Net]
+
+
+def boxes_of(link: Link) -> dict[str, Box]:
+    boxes = {}
+    for name, declaration in link.layout.items():
+        nets, block = [], link[name]
+        for index, port in enumerate(declaration.ports.outputs):
+            wired = [other for other, each in link.layout.items() if (name, index) in [w[:2] for w in each.wires]]
+            shapes = dict.fromkeys(describe(link.sample[name, copy][index]) for copy in range(declaration.copies))
+            nets += [Net(f"{port.kind} {' | '.join(shapes)}", wired)] if wired else []
+        role = "medium" if isinstance(block, Medium) else "learns" if block.learned else "plain" if nets else "end"
+        title = name + (f" x{declaration.copies}" if declaration.copies > 1 else "")
+        boxes[name] = Box(title, declaration.block_class.type_name, role, nets)
+    return boxes

@@ -1,0 +1,27 @@
+"""The public names. To add one, import it here: `linksim` reads this file, and imports each name at its first use."""
+
+from linksim import blocks
+from linksim.simulator.api import check, run, show
+from linksim.simulator.common.errors import LinkError
+from linksim.simulator.common.user_files import user_path
+from linksim.simulator.graph.link import Link
+from linksim.simulator.protocol.block import Block, Channel, Medium, Source
+from linksim.simulator.protocol.module_blocks import module_block
+from linksim.simulator.protocol.ports import (
+    LLR,
+    Batch,
+    Bits,
+    Features,
+    Gaussian,
+    Image,
+    Index,
+    Label,
+    Logits,
+    Loss,
+    Signal,
+)
+from linksim.simulator.protocol.tallies import Histogram, Mean, Rate
+from linksim.simulator.protocol.tensorflow_blocks import tensorflow_block
+from linksim.simulator.results.rows import Row
+from linksim.simulator.runs.compare import compare
+from linksim.simulator.runs.results import Results, load_results
