@@ -73,3 +73,4 @@ class RunRecord(Model):
     threads: int | None = None
     versions: dict[str, str] = Field(default_factory=dict)
     files: list[str] = Field(default_factory=list)
+    checksums: dict[str, str] = Field(default_factory=dict)
