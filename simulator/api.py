@@ -1,8 +1,9 @@
 """Run, check and show a flowgraph."""
 
+import threading
 from pathlib import Path
 
-from linksim.simulator.common.events import Events
+from linksim.simulator.common.events import Events, Observer, warn_of_cautions
 from linksim.simulator.language.loading import FlowgraphSource, Overrides, load_document
 from linksim.simulator.language.study import Study
 from linksim.simulator.numerics.devices import choose_device
@@ -24,17 +25,22 @@ def run(
     jobs: int = 1,
     scheduler: str | None = None,
     threads: int | None = None,
+    on_event: Observer | None = None,
+    cancel: threading.Event | None = None,
 ) -> Results:
     """Train what there is to learn, sweep, and return the results. Files are written only if `out` is given.
 
     `flowgraph` is a path, the name of a shipped flowgraph, or a mapping. `overrides` is a mapping, or a list
     of `KEY=VALUE` texts. `jobs` local processes, or the workers of a Dask `scheduler`, share the work, each on
-    `threads` threads.
+    `threads` threads. `on_event` is called with each of `linksim.events`. Setting `cancel` ends the run with
+    `Cancelled`, and the same call then goes on from what `out` holds.
     """
     study = Study(load_document(flowgraph, overrides), seed)
     folder = None if out is None else Path(out).expanduser()
-    with open_pool(device, jobs, scheduler, threads) as pool:
-        return run_study(study, pool, folder, Events([ProgressBars()] if progress else []))
+    display: Observer = ProgressBars() if progress else warn_of_cautions
+    events = Events([display] if on_event is None else [display, on_event], cancel)
+    with open_pool(device, jobs, scheduler, threads, watched=on_event is not None or cancel is not None) as pool:
+        return run_study(study, pool, folder, events)
 
 
 def check(flowgraph: FlowgraphSource, overrides: Overrides = ()) -> None:

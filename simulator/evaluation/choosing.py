@@ -1,5 +1,6 @@
 """`evaluate.choose`: for each sweep point, the best of some settings, judged on the validation split."""
 
+import math
 import statistics
 from typing import Any
 
@@ -10,11 +11,26 @@ from linksim.simulator.graph.link import Link
 
 
 def check_choice(link: Link) -> None:
-    if choice := link.flowgraph.evaluate.choose:
-        metrics = list(dict.fromkeys(name for (name, _), _ in link.tallies(link.sample)))
-        if choice.by not in metrics:
-            where = link.flowgraph.describe("evaluate", "choose", "by")
-            raise LinkError(where.cause(f"{choice.by} is not a metric. {suggest(choice.by, metrics)}"))
+    if link.flowgraph.evaluate.choose:
+        _better(link)
+
+
+def _better(link: Link) -> str:
+    """Which end of the metric wins."""
+    choice, where = link.flowgraph.evaluate.choose, link.flowgraph.describe("evaluate", "choose", "by")
+    assert choice is not None
+    tallies = {name: tally for (name, _), tally in link.tallies(link.sample)}
+    if choice.by not in tallies:
+        raise LinkError(where.cause(f"{choice.by} is not a metric. {suggest(choice.by, tallies)}"))
+    if better := choice.best or tallies[choice.by].better:
+        return better
+    raise LinkError(where.cause(f"{choice.by} does not say which end is better. Add best: lowest or best: highest."))
+
+
+def _score(point: Point, metric: str) -> float | None:
+    """None if the metric has no value there, as a ratio that had no chances."""
+    values = [row.value for row in point.rows() if row.metric == metric]
+    return statistics.fmean(values) if values and not any(map(math.isnan, values)) else None
 
 
 def choose(candidates: list[Point]) -> tuple[list[int], list[dict[str, Any]]]:
@@ -22,12 +38,12 @@ def choose(candidates: list[Point]) -> tuple[list[int], list[dict[str, Any]]]:
     link = candidates[0].link
     choice, count = link.flowgraph.evaluate.choose, len(link.flowgraph.candidates)
     assert choice is not None
-    lowest = choice.by in link.error_rates() if choice.best is None else choice.best == "lowest"
-    scores = [statistics.fmean(row.value for row in each.rows() if row.metric == choice.by) for each in candidates]
-    best = min if lowest else max
-    winners = [best(range(first, first + count), key=scores.__getitem__) for first in range(0, len(scores), count)]
+    scores = [_score(point, choice.by) for point in candidates]
+    sign = 1 if _better(link) == "lowest" else -1
+    ranks = [(score is None, sign * (score or 0)) for score in scores]
+    winners = [min(range(first, first + count), key=ranks.__getitem__) for first in range(0, len(ranks), count)]
     records = [
-        each.variant.point | each.variant.candidate | {formats.VALIDATION: score, formats.IS_CHOSEN: place in winners}
-        for place, (each, score) in enumerate(zip(candidates, scores, strict=True))
+        point.variant.point | point.variant.candidate | {formats.VALIDATION: score, formats.IS_CHOSEN: place in winners}
+        for place, (point, score) in enumerate(zip(candidates, scores, strict=True))
     ]
     return winners, records

@@ -16,6 +16,7 @@ from linksim.simulator.protocol.tallies import Rate
 from linksim.simulator.results.rows import Row
 
 DEFAULT_FRAMES = 10_000
+MOST_FRAMES, MOST_PASSES = 10**6, 100  # Where a rule of errors alone gives up.
 
 Counts = dict[str, Tensor]  # All that a point needs to go on.
 
@@ -34,25 +35,52 @@ def check_stop_rule(link: Link) -> None:
     link.examples(link.flowgraph.evaluate.split)
 
 
+def shortfall(points: list["Point"]) -> str | None:
+    """Words for the points that gave up."""
+    if not (short := [point for point in points if point.gave_up]):
+        return None
+    names = "; ".join(", ".join(f"{name} = {value}" for name, value in point.variant.point.items()) for point in short)
+    cap = f"{MOST_PASSES} passes over the data set" if short[0].examples else f"{MOST_FRAMES:,} frames"
+    return (
+        f"{names or 'The run'} ended at the cap of {cap}, with fewer than {short[0].stop.errors:,} errors. "
+        "Set evaluate.stop.trials to go further."
+    )
+
+
 class Point:
-    def __init__(self, variant: Variant, choosing: bool = False) -> None:
-        """`choosing` makes it a candidate's trial on the validation split."""
+    def __init__(self, variant: Variant, choosing: bool = False, batch: int | None = None) -> None:
+        """`choosing` makes it a candidate's trial on the validation split. `batch` replaces this device's default."""
         self.variant, self.link = variant, variant.link
         settings = self.link.flowgraph.evaluate
         self.own = [node for node in variant.changed if node in self.link.evaluated]
         self.stop = settings.stop
         self.split: Split = "validation" if choosing else settings.split
         self.examples = self.link.examples(self.split)
-        self.batch_size = settings.batch or default_batch(self.link), self.examples
+        self.batch_size = settings.batch or batch or default_batch(self.link), self.examples
         self.limit = self.stop.trials or self.examples or DEFAULT_FRAMES
+        if self.stop.errors and not self.stop.trials:
+            self.limit = self.examples * MOST_PASSES if self.examples else MOST_FRAMES
         if self.examples:
             self.limit = self.examples * (1 if choosing else math.ceil(self.limit / self.examples))
-        self.counters = {key: tally.counter(self.examples) for key, tally in self.link.tallies(self.link.sample)}
+        tallies = self.link.tallies(self.link.sample)
+        self.counters = {key: tally.counter(self.examples) for key, tally in tallies}
+        self._by_user = {key for key, tally in tallies if tally.values[0].numel() > 1}
         self._rates = [(name, each) for (name, _), each in self.counters.items() if each.counts_errors]
         self.trials, self.done = 0, 0.0
         # The errors when the stop rule was last asked and said no. Another rule can tell from them if it agrees.
         self._errors = self._errors_before = self._errors_now()
         self._whole: Counts = {}
+
+    @property
+    def between_passes(self) -> bool:
+        """Whether all examples have counted equally often, as rows and the stop rule need."""
+        return not (self.examples and self.trials % self.examples)
+
+    @property
+    def gave_up(self) -> bool:
+        """Whether it ended short of its errors, at a limit that the user did not set."""
+        by_errors_alone = bool(self.stop.errors) and not self.stop.trials
+        return by_errors_alone and self.trials >= self.limit and self._share_of_errors(self._errors) < 1
 
     def batch_at(self, trials: int) -> tuple[Batch, tuple[object, ...]]:
         """The batch that follows so many trials, and the key of its random numbers."""
@@ -71,7 +99,7 @@ class Point:
 
     def _reach(self, trials: int) -> None:
         self.trials = trials
-        if not (self.examples and trials % self.examples):
+        if self.between_passes:
             self._errors = self._errors_now()
         self.done = max(trials / self.limit, self._share_of_errors(self._errors))
 
@@ -114,8 +142,7 @@ class Point:
     def rows(self) -> Iterator[Row]:
         order = {name: index for index, name in enumerate(self.link.flowgraph.blocks)}
         for name, user in sorted(self.counters, key=lambda key: order.get(key[0].split(".")[0], len(order))):
-            estimates = self.counters[name, user].estimates()
-            for cell, estimate in estimates.items():
-                users = [index + 1 for index in cell] if len(estimates) > 1 else []
+            for cell, estimate in self.counters[name, user].estimates().items():
+                users = [index + 1 for index in cell] if (name, user) in self._by_user else []
                 first, target, *_ = [*([user] if user else []), *users, None, None]
                 yield Row(self.variant.point, name, first, target, *estimate, self.trials)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.events import Events
+from linksim.simulator.results.axes import Quantities, either
 from linksim.simulator.runs.publish import publish_comparison
 from linksim.simulator.runs.results import Results, load_results
 from linksim.simulator.storage.run_folder import RunFolder
@@ -24,15 +25,35 @@ def compare(folders: Sequence[str | Path], out: str | Path | None = None) -> Res
     rows = []
     for name, run in runs.items():
         for row in run.over_seeds().rows:
-            case = f"{name}: {row.point['case']}" if "case" in row.point else name
+            case = _case(name, row.point.get("case"))
             rows.append(row._replace(point={column: row.point.get(column) for column in columns} | {"case": case}))
-    results = Results(rows, folder=None if out is None else Path(out).expanduser())
+    results = Results(rows, folder=None if out is None else Path(out).expanduser(), axes=_joined_axes(runs).copy)
     if results.folder:
         if results.folder.resolve() in whole:
             raise LinkError(f"{out} is one of the runs. Write the comparison to another folder.")
         with RunFolder(results.folder, Events()) as folder:
             publish_comparison(folder, results, paths)
     return results
+
+
+def _case(run: str, inner: str | None) -> str:
+    return f"{run}: {inner}" if inner else run
+
+
+def _joined_axes(runs: dict[str, Results]) -> Quantities:
+    by_run = {name: run.axes() for name, run in runs.items()}
+    joined: Quantities = {}
+    for column in dict.fromkeys(column for axes in by_run.values() for column in axes):
+        cases = {name: axes[column] for name, axes in by_run.items() if column in axes}
+        meanings = {name: either(by_case.values()) for name, by_case in cases.items()}
+        if len(set(meanings.values())) > 1:
+            found = "; ".join(f"{quantity} in {name}" for name, quantity in meanings.items())
+            raise LinkError(
+                f"these runs cannot share an axis, since {column} is {found}. SNR is Es/N0. "
+                "Give the channels snr_db in all runs, or ebno_db in all."
+            )
+        joined[column] = {_case(name, case): cases[name][case] for name in cases for case in cases[name]}
+    return joined
 
 
 def _require_a_common_axis(runs: dict[str, Results]) -> None:
@@ -42,6 +63,6 @@ def _require_a_common_axis(runs: dict[str, Results]) -> None:
         for name, run in runs.items()
         for rows in [run.over_seeds().rows]
     }
-    if (curves := [each for each in varying.values() if each]) and not set.intersection(*curves):
-        found = "; ".join(f"{name} varies {', '.join(sorted(each))}" for name, each in varying.items() if each)
+    if (curves := list(filter(None, varying.values()))) and not set.intersection(*curves):
+        found = "; ".join(f"{name} varies {', '.join(sorted(columns))}" for name, columns in varying.items() if columns)
         raise LinkError(f"these runs have no axis in common: {found}.")

@@ -10,10 +10,11 @@ import torch
 
 from linksim.simulator.common.errors import LinkError, extra
 from linksim.simulator.numerics.devices import choose_device
-from linksim.simulator.runs.slices import Outcome, Task, Workbench, slice_seconds
+from linksim.simulator.runs.slices import Done, Outcome, Task, Workbench, slice_seconds
 from linksim.simulator.runs.steps import Steps
 
 _CONNECTION_SECONDS = 10
+_WATCHED_SECONDS = 1.0  # A worker's news comes with the end of its slice, and cancelling costs the slice under way.
 
 
 class Pool:
@@ -23,27 +24,28 @@ class Pool:
         self.device, self.threads, self.device_here = device, threads, device_here
         self.width: Callable[[], int] = lambda: 1
 
-    def call(self, bench: Workbench, task: Task[Outcome]) -> Steps[Outcome]:
+    def call(self, bench: Workbench, task: Task[Outcome]) -> Steps[Done[Outcome]]:
         yield from ()
         return task.do(bench, slice_seconds())
 
 
 class _Workers(Pool):
     def __init__(
-        self, device: str, threads: int, executor: Executor, width: Callable[[], int], shares_files: bool
+        self, device: str, threads: int, executor: Executor, width: Callable[[], int], shares_files: bool, watched: bool
     ) -> None:
         super().__init__(device, threads, torch.device("cpu"))
         self.executor, self.width, self.shares_files = executor, width, shares_files
+        self.seconds = min(slice_seconds(), _WATCHED_SECONDS) if watched else slice_seconds()
         self._jobs: weakref.WeakKeyDictionary[Workbench, Any] = weakref.WeakKeyDictionary()
 
-    def call(self, bench: Workbench, task: Task[Outcome]) -> Steps[Outcome]:
+    def call(self, bench: Workbench, task: Task[Outcome]) -> Steps[Done[Outcome]]:
         from linksim.simulator.runs.worker import Job, work
 
         if bench not in self._jobs:
             self._jobs[bench] = Job.of(bench.checked, self.device, self.threads, self.shares_files)
         job, files = self._jobs[bench], None
         while True:
-            future = self.executor.submit(work, job, files, task, slice_seconds())
+            future = self.executor.submit(work, job, files, task, self.seconds)
             yield [future]
             try:
                 if (result := future.result()) is not None:
@@ -59,7 +61,10 @@ class _Workers(Pool):
 
 
 @contextmanager
-def open_pool(device: str, jobs: int, scheduler: str | None, threads: int | None) -> Iterator[Pool]:
+def open_pool(
+    device: str, jobs: int, scheduler: str | None, threads: int | None, watched: bool = False
+) -> Iterator[Pool]:
+    """A run is `watched` if someone follows its events or may cancel it."""
     if jobs < 1 or (threads is not None and threads < 1):
         raise LinkError("jobs and threads are at least 1.")
     if scheduler and jobs > 1:
@@ -75,14 +80,18 @@ def open_pool(device: str, jobs: int, scheduler: str | None, threads: int | None
                     return len(client.nthreads()) + 2
 
                 kind = device if device == "cuda" else choose_device(device).type  # The GPUs may be elsewhere.
-                yield _Workers(kind, threads, client.get_executor(pure=False), width, shares_files=False)
+                yield _Workers(
+                    kind, threads, client.get_executor(pure=False), width, shares_files=False, watched=watched
+                )
         elif jobs > 1:
             import loky
 
             # The timeout ends workers whose parent was killed.
             executor = loky.ProcessPoolExecutor(jobs, timeout=30, env={"OMP_NUM_THREADS": str(threads)})
             try:
-                yield _Workers(choose_device(device).type, threads, executor, lambda: jobs, shares_files=True)
+                yield _Workers(
+                    choose_device(device).type, threads, executor, lambda: jobs, shares_files=True, watched=watched
+                )
             finally:
                 executor.shutdown(kill_workers=True)
         else:

@@ -54,7 +54,7 @@ def publish_study(
         from linksim.simulator.views import curves, report
 
         files[formats.SUMMARY] = to_csv(summary.records())
-        files |= curves.curve_figures(summary.rows, study.swept, logarithmic)
+        files |= curves.curve_figures(summary.rows, study.swept, logarithmic, results.axes())
         parts = []
         for member, (heading, svg) in drawings.items():
             paths = [path for path in sorted((folder.path / member).glob("*.png")) if path.name not in files]
@@ -64,7 +64,7 @@ def publish_study(
 
 
 def publish_comparison(folder: RunFolder, results: Results, compared: list[Path]) -> None:
-    with _saving(folder, results, {"run": {"format": formats.VERSION}}) as files:
+    with _saving(folder, results, {"run": {"format": formats.VERSION, "axes": results.axes()}}) as files:
         from linksim.simulator.views.report import comparison_report
 
         files |= results.figures()

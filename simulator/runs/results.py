@@ -1,12 +1,16 @@
 """What a run returns. Stored results open without torch."""
 
 import csv
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from linksim.simulator.common import formats
 from linksim.simulator.common.errors import LinkError, extra, suggest
+from linksim.simulator.language.loading import load_document
+from linksim.simulator.results.axes import Quantities, stored_axes
 from linksim.simulator.results.rows import LossRecord, Row, rows_from_csv
 from linksim.simulator.results.seeds import over_seeds
 from linksim.simulator.results.tables import as_text, results_table
@@ -23,6 +27,7 @@ class Results:
     link: "Link | None" = None  # The trained link of a single run.
     folder: Path | None = None
     chosen: list[dict[str, Any]] = field(default_factory=list)  # The rows of chosen.csv.
+    axes: Callable[[], Quantities] = field(default=dict, compare=False)  # Worked out only for figures.
 
     def select(self, metric: str, **where: Any) -> list[Row]:
         """The metric's rows whose columns have the given values, as in `select("ser", snr_db=10)`."""
@@ -63,11 +68,11 @@ class Results:
         from linksim.simulator.views.curves import curve_figures, spanning_decades
 
         rows = self.over_seeds().rows
-        return curve_figures(rows, [], self.link.error_rates() if self.link else spanning_decades(rows))
+        return curve_figures(rows, [], self.link.error_rates() if self.link else spanning_decades(rows), self.axes())
 
     def over_seeds(self) -> "Results":
         """A study's means over its seeds, with Student intervals. One seed keeps its interval over examples."""
-        return Results(over_seeds(self.rows), folder=self.folder)
+        return Results(over_seeds(self.rows), folder=self.folder, axes=self.axes)
 
     def __repr__(self) -> str:
         return as_text(results_table(self.rows))
@@ -90,4 +95,4 @@ def load_results(folder: str | Path) -> Results:
         raise LinkError(f"{path / formats.RESULTS} is not as linksim wrote it ({error!r}). Run it again.") from None
     if not rows:
         raise LinkError(f"{path / formats.RESULTS} holds no rows. Run it again.")
-    return Results(rows, folder=path)
+    return Results(rows, folder=path, axes=functools.partial(stored_axes, load_document(path / formats.RESOLVED)))

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -13,6 +13,7 @@ from linksim.simulator.common.events import Events
 from linksim.simulator.evaluation.points import Counts, Point
 from linksim.simulator.evaluation.sweep import Sweep
 from linksim.simulator.runs.preflight import CheckedLink
+from linksim.simulator.storage.read_files import Digests, files_read
 from linksim.simulator.training.trainer import Checkpoint, Trainer
 
 Outcome = TypeVar("Outcome")
@@ -31,6 +32,7 @@ class Workbench:
         self.checked, self.link = checked, checked.link
         self.sweep = Sweep(self.link, checked.variants)
         self.report: Callable[[float, str], None] = lambda done, status: None
+        self.stop = events.cancelled
         self._trainer: Trainer | None = None
         self._has_weights = False
         self._points: dict[tuple[int, bool], Point] = {}
@@ -48,17 +50,27 @@ class Workbench:
             self.link.load_state(weights)
             self._has_weights, self._trainer = True, None
 
-    def point(self, place: int, choosing: bool) -> Point:
+    def losses(self) -> Sequence[tuple[int, str, int | None, float]]:
+        """Those that this process's trainer has recorded."""
+        return self._trainer.log.records if self._trainer else []
+
+    def point(self, place: int, choosing: bool, batch: int) -> Point:
         if (place, choosing) not in self._points:
-            self._points[place, choosing] = Point(self.checked.variants[place], choosing)
+            self._points[place, choosing] = Point(self.checked.variants[place], choosing, batch)
         return self._points[place, choosing]
+
+
+@dataclass
+class Done(Generic[Outcome]):
+    outcome: Outcome
+    files: Digests  # What the user's blocks read, in the process that did the work.
 
 
 class Task(ABC, Generic[Outcome]):
     """One slice of work."""
 
     @abstractmethod
-    def do(self, bench: Workbench, seconds: float) -> Outcome: ...
+    def do(self, bench: Workbench, seconds: float) -> Done[Outcome]: ...
 
     def needs_a_new_link(self) -> bool:
         return False
@@ -68,8 +80,9 @@ class Task(ABC, Generic[Outcome]):
 class TrainingTask(Task[Checkpoint]):
     checkpoint: Checkpoint | None
 
-    def do(self, bench: Workbench, seconds: float) -> Checkpoint:
-        return bench.trainer(self.checkpoint).advance(seconds, bench.report)
+    def do(self, bench: Workbench, seconds: float) -> Done[Checkpoint]:
+        reached = bench.trainer(self.checkpoint).advance(seconds, bench.report, bench.stop)
+        return Done(reached, files_read(bench.link.trained))
 
     def needs_a_new_link(self) -> bool:
         # A first slice that is asked for again, after a lost reply, must not find a link that has trained since.
@@ -81,13 +94,13 @@ class SweepTask(Task[dict[int, Counts]]):
     weights: Mapping[str, Tensor]
     choosing: bool
     counts: dict[int, Counts]  # By the place of each point's variant.
+    batches: dict[int, int]  # Counts hold for one batch size, so a worker must not choose its own.
 
-    def do(self, bench: Workbench, seconds: float) -> dict[int, Counts]:
+    def do(self, bench: Workbench, seconds: float) -> Done[dict[int, Counts]]:
         bench.load(self.weights)
-        points = {place: bench.point(place, self.choosing) for place in self.counts}
-        for place, point in points.items():
-            point.catch_up(self.counts[place])
-        bench.sweep.advance(
-            list(points.values()), seconds, lambda: bench.report(sum(point.done for point in points.values()), "")
-        )
-        return {place: point.counts() for place, point in points.items()}
+        points = [bench.point(place, self.choosing, self.batches[place]) for place in self.counts]
+        for point, counts in zip(points, self.counts.values(), strict=True):
+            point.catch_up(counts)
+        bench.sweep.advance(points, seconds, lambda: bench.report(sum(point.done for point in points), ""), bench.stop)
+        reached = {place: point.counts() for place, point in zip(self.counts, points, strict=True)}
+        return Done(reached, files_read(node for point in points for node in point.link.evaluated))

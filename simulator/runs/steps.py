@@ -8,6 +8,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, closing
 from typing import Any, TypeVar
 
+_PAUSE_SECONDS = 0.1
+
 Result = TypeVar("Result")
 Steps = Generator[list[Future[Any]], None, Result]  # Yields futures, and goes on when one of them is done.
 
@@ -37,11 +39,14 @@ def together(tasks: Iterable[Steps[Result]], width: Callable[[], int]) -> Steps[
             yield [future for _, futures in waiting.values() for future in futures]
 
 
-def finish(task: Steps[Result]) -> Result:
+def finish(task: Steps[Result], while_waiting: Callable[[], None]) -> Result:
+    """`while_waiting` may raise, which ends the task."""
     with closing(task):
         try:
             while True:
-                wait(next(task), return_when=FIRST_COMPLETED)
+                futures = next(task)
+                while not wait(futures, _PAUSE_SECONDS, FIRST_COMPLETED).done:
+                    while_waiting()
         except StopIteration as end:
             result: Result = end.value
             return result

@@ -22,9 +22,10 @@ from linksim.simulator.numerics.devices import choose_device
 from linksim.simulator.numerics.randomness import isolated
 from linksim.simulator.protocol import registry
 from linksim.simulator.runs.preflight import CheckedLink, build_and_check
-from linksim.simulator.runs.slices import Outcome, Task, Workbench
-from linksim.simulator.storage.fingerprints import source_digest
-from linksim.simulator.storage.user_code import is_installed, own_modules
+from linksim.simulator.runs.slices import Done, Outcome, Task, Workbench
+from linksim.simulator.storage.libraries import is_installed
+from linksim.simulator.storage.linksim_source import source_digest
+from linksim.simulator.storage.user_code import modules_behind
 
 _benches: cachetools.LRUCache[str, Workbench] = cachetools.LRUCache(4)
 _unpacked: dict[str, tempfile.TemporaryDirectory[str]] = {}
@@ -46,14 +47,14 @@ class Job:
 
     @classmethod
     def of(cls, checked: CheckedLink, device: str, threads: int, shares_files: bool) -> Self:
-        links = [checked.link, *(each.link for each in checked.variants)]
-        classes = {each.block_class for link in links for each in link.layout.values()}
-        own = [each for each in classes if not registry.is_built_in(each)]
+        links = [checked.link, *(variant.link for variant in checked.variants)]
+        classes = {declaration.block_class for link in links for declaration in link.layout.values()}
+        users = [cls for cls in classes if not registry.is_built_in(cls)]
         paths = {name: path.absolute() for name, path in checked.paths.items() if path.exists()}
         key = hashlib.sha256(repr([(name, stamp(path)) for name, path in paths.items()]).encode()).hexdigest()
         return cls(
             uuid.uuid4().hex,
-            _pickled((checked.link.flowgraph, own), own),
+            _pickled((checked.link.flowgraph, users), users),
             checked.link.seed,
             checked.run_name,
             device,
@@ -73,7 +74,7 @@ class Job:
         return content.getvalue()
 
 
-def work(job: Job, files: bytes | None, task: Task[Outcome], seconds: float) -> Outcome | None:
+def work(job: Job, files: bytes | None, task: Task[Outcome], seconds: float) -> Done[Outcome] | None:
     """Do the task on the job's workbench. Returns None if that needs the job's files first."""
     with _one_at_a_time:
         if job.files_key and job.files_key not in _unpacked:
@@ -96,8 +97,8 @@ def _built(job: Job) -> Workbench:
     if job.source != source_digest():
         raise LinkError("a worker has another version of linksim. Install the same one everywhere.")
     flowgraph, classes = cloudpickle.loads(job.link)
-    for each in classes:
-        registry.register(each)
+    for block_class in classes:
+        registry.register(block_class)
     paths = job.paths
     if job.files_key:
         root = _unpacked[job.files_key].name
@@ -115,10 +116,7 @@ def _contents(checked: CheckedLink) -> list[str]:
 
 def _pickled(value: object, classes: list[type]) -> bytes:
     """With the code of the user's own files, which a worker cannot import."""
-    roots = {
-        name for cls in classes for base in cls.__mro__ for name in (base.__module__, *getattr(base, "also_runs", ()))
-    }
-    names = {name for root in roots for name, path in own_modules(root).items() if not is_installed(path)}
+    names = {name for cls in classes for name, path in modules_behind(cls).items() if not is_installed(path)}
     modules = [sys.modules[name] for name in names - {"__main__"} if name in sys.modules]
     for module in modules:
         cloudpickle.register_pickle_by_value(module)

@@ -8,7 +8,6 @@ import operator
 import platform
 import uuid
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -22,6 +21,8 @@ from linksim.simulator.language.document import LINK_SECTIONS, plain
 from linksim.simulator.numerics import tensor_files
 from linksim.simulator.protocol import registry
 from linksim.simulator.protocol.signature import parameters_of
+from linksim.simulator.storage.linksim_source import source_digest
+from linksim.simulator.storage.read_files import files_needed
 from linksim.simulator.storage.user_code import code_digest
 
 _LIBRARIES = ("linksim", "torch", "numpy", "scipy", "sionna-no-rt", "pot", "scikit-learn", "numba", "pillow")
@@ -41,7 +42,7 @@ def training_settings(link: Link) -> dict[str, Any]:
 def point_keys(link: Link, points: Mapping[int, Point], device: str, threads: int) -> dict[int, str]:
     """Equal for two points only if they give the same counts, trial for trial."""
     state = {f"{node.label}.{name}": each for node in link.evaluated for name, each in node.block.state_dict().items()}
-    common = [tensor_files.digest(state), link.seed, source_digest(), _versions(), device, threads]
+    common = [tensor_files.digest(state), link.seed, source_digest(), versions(), device, threads]
     keys, once = {}, functools.cache(lambda compute, *arguments: compute(*arguments))  # Points share most blocks.
     for place, point in points.items():
         blocks = {
@@ -49,9 +50,8 @@ def point_keys(link: Link, points: Mapping[int, Point], device: str, threads: in
             for node in point.link.evaluated
             if node.name in point.link.layout
         }
-        keys[place] = hashlib.sha256(_as_text([common, blocks, point.split, point.batch_size]).encode()).hexdigest()[
-            :32
-        ]
+        described = [common, blocks, files_needed(point.link, point.link.evaluated), point.split, point.batch_size]
+        keys[place] = hashlib.sha256(_as_text(described).encode()).hexdigest()[:32]
     return keys
 
 
@@ -74,14 +74,6 @@ def _as_text(fingerprint: object) -> str:
     return json.dumps(fingerprint, sort_keys=True, default=lambda value: uuid.uuid4().hex)
 
 
-@functools.cache
-def source_digest() -> str:
-    """Of linksim itself: counts from before a change to it must not be added to those from after."""
-    folders = (Path(importlib.import_module(f"linksim.{name}").__path__[0]) for name in ("simulator", "blocks"))
-    texts = (path.read_text(encoding="utf-8") for folder in folders for path in sorted(folder.rglob("*.py")))
-    return hashlib.sha256("".join(texts).encode()).hexdigest()
-
-
 def resolved_flowgraph(link: Link) -> dict[str, Any]:
     """The flowgraph after overrides, with the blocks' defaults written out."""
     data = {name: plain(value) for name in LINK_SECTIONS if (value := link.flowgraph.written.get(name))}
@@ -96,11 +88,11 @@ def resolved_flowgraph(link: Link) -> dict[str, Any]:
 
 def run_record(seed: int, device: str, threads: int) -> dict[str, Any]:
     name = torch.cuda.get_device_name() if device == "cuda" and torch.cuda.is_available() else device
-    return {"format": formats.VERSION, "seed": seed, "device": name, "threads": threads, "versions": _versions()}
+    return {"format": formats.VERSION, "seed": seed, "device": name, "threads": threads, "versions": versions()}
 
 
 @functools.cache
-def _versions() -> dict[str, str]:
-    versions = {name: importlib.metadata.version(name) for name in _LIBRARIES}
-    versions["torch"] = str(torch.__version__)  # Only this one names the CUDA build.
-    return {"python": platform.python_version(), **versions}
+def versions() -> dict[str, str]:
+    found = {name: importlib.metadata.version(name) for name in _LIBRARIES}
+    found["torch"] = str(torch.__version__)  # Only this one names the CUDA build.
+    return {"python": platform.python_version(), **found}

@@ -2,25 +2,19 @@
 
 import hashlib
 import itertools
-import json
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
 import filelock
-from torch import Tensor
 
 from linksim.simulator.common import formats
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.events import Events
+from linksim.simulator.common.user_files import file_digest
 from linksim.simulator.common.whole_files import PARTIAL, write_whole
-from linksim.simulator.evaluation.points import Counts
 from linksim.simulator.language import strict_yaml
-from linksim.simulator.numerics import tensor_files
-from linksim.simulator.results.rows import LossRecord
 from linksim.simulator.storage.run_record import stored_record
-from linksim.simulator.training.trainer import Checkpoint
 
 
 class RunFolder:
@@ -33,7 +27,7 @@ class RunFolder:
     def __enter__(self) -> Self:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            self.earlier = set(map(str, stored_record(self.path).get("files") or []))
+            self._record = stored_record(self.path)
             self._lock.acquire()
         except filelock.Timeout:
             raise LinkError(f"another run is using {self.path}. Wait for it, or choose another folder.") from None
@@ -46,71 +40,41 @@ class RunFolder:
     def __exit__(self, *error: object) -> None:
         self._lock.release()
 
-    def load_training(self, fingerprint: str) -> tuple[dict[str, Tensor], list[LossRecord]] | None:
-        """The stored weights and their history, if this very training made them."""
-        if not (self.path / formats.WEIGHTS).exists():
-            return None
-        tensors, metadata = tensor_files.read(self.path / formats.WEIGHTS)
-        if metadata.get("recipe") != fingerprint:
-            return None
-        self.events.note(f"Using the training that {self.path} holds.")
-        self._checkpoint_path(fingerprint).unlink(missing_ok=True)
-        return tensors, _history(metadata)
-
-    def save_training(self, fingerprint: str, weights: Mapping[str, Tensor], history: list[LossRecord]) -> None:
-        self._set_aside(self.earlier | {formats.WEIGHTS, formats.COUNTS, formats.RESULTS, formats.RESOLVED})
-        content = tensor_files.serialise(weights, recipe=fingerprint, history=json.dumps(history))
-        write_whole(self.path / formats.WEIGHTS, content)
-        self._checkpoint_path(fingerprint).unlink(missing_ok=True)
-
-    def _checkpoint_path(self, fingerprint: str) -> Path:
-        """Each training has its own, so that starting another costs nothing."""
-        return self.path / f"checkpoint-{hashlib.sha256(fingerprint.encode()).hexdigest()[:16]}.safetensors"
-
-    def load_checkpoint(self, fingerprint: str) -> Checkpoint | None:
-        if not (path := self._checkpoint_path(fingerprint)).exists():
-            return None
-        tensors, metadata = tensor_files.read(path)
-        self.events.note(f"Training goes on from step {metadata['step']}.")
-        return Checkpoint(int(metadata["step"]), tensors, _history(metadata))
-
-    def save_checkpoint(self, fingerprint: str, checkpoint: Checkpoint) -> None:
-        metadata = {"step": str(checkpoint.step), "history": json.dumps(checkpoint.records)}
-        write_whole(self._checkpoint_path(fingerprint), tensor_files.serialise(checkpoint.tensors, **metadata))
-
-    def load_counts(self) -> dict[str, Counts]:
-        """By the key of each point that was ever simulated with these weights."""
-        counts: dict[str, Counts] = defaultdict(dict)
-        if (self.path / formats.COUNTS).exists():
-            for name, tensor in tensor_files.read(self.path / formats.COUNTS)[0].items():
-                key, _, field = name.partition("/")
-                counts[key][field] = tensor
-        return dict(counts)
-
-    def save_counts(self, counts: Mapping[str, Counts]) -> None:
-        tensors = {f"{key}/{field}": tensor for key, each in counts.items() for field, tensor in each.items()}
-        write_whole(self.path / formats.COUNTS, tensor_files.serialise(tensors))
-
     def save_results(self, files: Mapping[str, bytes], resolved: dict[str, Any], trained: bool) -> None:
-        resolved["run"]["files"] = sorted(files)
-        files = {**files, formats.RESOLVED: strict_yaml.dump(resolved).encode()}
-        paths = {name: self.path / name for name in (formats.RESULTS, formats.RESOLVED)}
-        if not all(path.exists() and path.read_bytes() == files[name] for name, path in paths.items()):
-            self._set_aside(self.earlier | set(files) | (set() if trained else {formats.WEIGHTS}))
-        for name, content in files.items():
+        def described(checksums: object) -> bytes:
+            record = resolved["run"] | {"files": sorted(files), "checksums": checksums}
+            return strict_yaml.dump(resolved | {"run": record}).encode()
+
+        # Reports and PDFs hold times, so the same run again has other checksums.
+        recorded = found if isinstance(found := self._record.get("checksums"), dict) else {}
+        same = {formats.RESULTS: _checksum(files[formats.RESULTS]), formats.RESOLVED: _checksum(described(recorded))}
+        if any(self._checksum_of(name) != checksum for name, checksum in same.items()):
+            self.set_run_aside({*files, formats.RESOLVED, *(() if trained else [formats.WEIGHTS])})
+        checksums = {name: _checksum(files[name]) for name in sorted(files)}
+        edited = [
+            name for name in checksums if self._checksum_of(name) not in (None, checksums[name], recorded.get(name))
+        ]
+        self.set_aside(set(edited), f"what was edited by hand, {', '.join(edited)},")
+        for name, content in {**files, formats.RESOLVED: described(checksums)}.items():
             write_whole(self.path / name, content)
 
-    def _set_aside(self, names: Iterable[str]) -> None:
-        wanted = set(names)
-        if present := [path for path in self.path.iterdir() if path.name in wanted]:
+    def _checksum_of(self, name: str) -> str | None:
+        path = self.path / name
+        return file_digest(path).hex() if path.is_file() else "" if path.exists() else None
+
+    def set_run_aside(self, more: set[str]) -> None:
+        self.set_aside({*map(str, self._record.get("files") or []), *more}, "the earlier run's files")
+        self._record = {}
+
+    def set_aside(self, names: set[str], what: str) -> None:
+        if present := [path for path in self.path.iterdir() if path.name in names]:
             folders = (self.path / "previous" / str(number) for number in itertools.count(1))
             target = next(folder for folder in folders if not folder.exists())
             target.mkdir(parents=True)
             for path in sorted(present, key=lambda path: path.name == formats.RESOLVED):  # It lists the others.
                 path.rename(target / path.name)
-            self.events.note(f"Moved the earlier run's files to {target}.")
-        self.earlier = set()
+            self.events.note(f"Moved {what} to {target}.")
 
 
-def _history(metadata: Mapping[str, str]) -> list[Any]:
-    return [LossRecord(*record) for record in json.loads(metadata["history"])]
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -9,6 +9,7 @@ from linksim.simulator.common.user_files import user_path
 from linksim.simulator.graph.link import Link
 from linksim.simulator.numerics import tensor_files
 from linksim.simulator.storage.fingerprints import node_fingerprint, training_settings
+from linksim.simulator.storage.read_files import files_needed, stored_files
 from linksim.simulator.training.gradient_check import trainable
 
 
@@ -39,4 +40,7 @@ def load_stored_training(link: Link, run_name: str) -> None:
                         "Only blocks that did not take part in learning can change."
                     )
                 )
+            files = files_needed(link, [node])
+            if edited := [name for name, digest in stored_files(metadata).items() if files.get(name, digest) != digest]:
+                raise LinkError(node.where.that(f"was trained with another content of {edited[0]}. Train anew."))
             link.load_state(tensors, [node])

@@ -12,22 +12,28 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from linksim.simulator.common import formats
+from linksim.simulator.results.axes import Quantities, either
 from linksim.simulator.results.rows import Reference, Row
 from linksim.simulator.views.figure_files import literal, render
 
-_AXIS_NAMES = {"snr_db": "SNR (dB)", "ebno_db": "Eb/N0 (dB)"}
 _LETTERS_PER_INCH = 20
 _MARKERS = "osD^v<>ph*"
 _MEAN, _OTHERS = 0, -1  # In place of a user: the mean of all users, and of all pairs of different users.
 
 
 def curve_figures(
-    rows: list[Row], swept: list[str], logarithmic: set[str], references: Mapping[str, Reference] | None = None
+    rows: list[Row],
+    swept: list[str],
+    logarithmic: set[str],
+    quantities: Quantities,
+    references: Mapping[str, Reference] | None = None,
 ) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     for (metric,), own in _grouped(rows, lambda row: (row.metric,)).items():
         if metric not in formats.BUILT_IN_METRICS:
-            draw = functools.partial(_draw, own, swept, metric in logarithmic, (references or {}).get(metric))
+            draw = functools.partial(
+                _draw, own, swept, quantities, metric in logarithmic, (references or {}).get(metric)
+            )
             files |= render(metric, draw)
     return files
 
@@ -42,17 +48,27 @@ def spanning_decades(rows: list[Row]) -> set[str]:
     }
 
 
-def x_variable(points: Sequence[Mapping[str, Any]], swept: list[str]) -> str | None:
+def x_variable(points: Sequence[Mapping[str, Any]], swept: list[str], quantities: Quantities) -> str | None:
     """An SNR if one is swept, else any column of numbers that varies."""
-    for name in sorted(points[0], key=lambda name: (name not in swept, name not in _AXIS_NAMES)):
+    for name in sorted(points[0], key=lambda name: (name not in swept, name not in quantities)):
         values = [point[name] for point in points if point[name] is not None]
         if all(type(value) in (int, float) for value in values) and len(set(values)) > 1:
             return name
     return None
 
 
-def _draw(rows: list[Row], swept: list[str], logarithmic: bool, reference: Reference | None, figure: Figure) -> None:
-    x = x_variable([row.point for row in rows], swept)
+def _draw(
+    rows: list[Row],
+    swept: list[str],
+    quantities: Quantities,
+    logarithmic: bool,
+    reference: Reference | None,
+    figure: Figure,
+) -> None:
+    x = x_variable([row.point for row in rows], swept, quantities)
+    by_case = quantities.get(x or "", {})
+    if len(set(by_case.values())) > 1:  # The axis alone cannot say which curve has which.
+        rows = [_with_quantity(row, by_case) for row in rows]
     varying = [name for name in rows[0].point if name != x and len({str(row.point[name]) for row in rows}) > 1]
     # Cases share a panel; so do the values of the one other variable, where there are no cases.
     by_line = ["case"] if "case" in varying else varying[-1:]
@@ -69,7 +85,7 @@ def _draw(rows: list[Row], swept: list[str], logarithmic: bool, reference: Refer
         curves.draw(axes, shown, joined=not (exact and logarithmic))
         if reference and exact:
             curves.draw_reference(axes, reference[0], exact)
-        _finish(axes, shown, x, logarithmic, _label(by_panel, panel))
+        _finish(axes, shown, x, either(by_case.values()), logarithmic, _label(by_panel, panel))
     width = 3.5 if columns == 1 else 7.16
     legend_columns = max(1, int(width * _LETTERS_PER_INCH) // (max(map(len, legend)) + 10))
     legend_rows = math.ceil(len(legend) / legend_columns) if len(legend) > 1 else 0
@@ -123,18 +139,24 @@ class _Curves:
             (self.legend[name],) = axes.plot(*zip(*points, strict=True), "k", linewidth=0.6, zorder=1)
 
 
-def _finish(axes: Axes, rows: list[Row], x: str | None, logarithmic: bool, title: str) -> None:
-    axes.set(xlabel=literal(_AXIS_NAMES.get(x or "", x or "")), ylabel=literal(rows[0].metric), title=literal(title))
+def _finish(axes: Axes, rows: list[Row], x: str | None, quantity: str, logarithmic: bool, title: str) -> None:
+    name = f"{quantity} (dB)" if quantity else x or ""
+    axes.set(xlabel=literal(name), ylabel=literal(rows[0].metric), title=literal(title))
     axes.grid()
     if logarithmic:
         axes.set_yscale("log")
         axes.set_ylim(min(row.value or row.high for row in rows) / 3, min(1.2, 2 * max(row.high for row in rows)))
     if x is None:
         axes.set_xticks([])
-    elif x not in _AXIS_NAMES:
+    elif not quantity and not x.endswith("_db"):
         places = [row.point[x] for row in rows if row.point[x] is not None]
         if places and 0 < 32 * min(places) <= max(places):
             axes.set_xscale("log")
+
+
+def _with_quantity(row: Row, by_case: Mapping[str, str]) -> Row:
+    case = row.point.get("case", "")
+    return row._replace(point=row.point | {"case": f"{case} ({by_case[case]})"}) if case in by_case else row
 
 
 def _with_users_pooled(rows: list[Row], most: int) -> list[Row]:

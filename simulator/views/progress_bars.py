@@ -5,7 +5,7 @@ import time
 import rich.progress
 from rich.console import Console
 
-from linksim.simulator.common.events import Advanced, Ended, Event, Note
+from linksim.simulator.common.events import Advanced, Caution, Ended, Event, Note
 
 
 class ProgressBars:
@@ -25,7 +25,7 @@ class ProgressBars:
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Note):
-            self.console.print(event.text)
+            self.console.print(f"Caution: {event.text}" if isinstance(event, Caution) else event.text)
         elif isinstance(event, Advanced):
             self._advance(event)
         elif isinstance(event, Ended):

@@ -9,6 +9,7 @@ from linksim.simulator.evaluation.closed_forms import closed_forms
 from linksim.simulator.evaluation.exhibits import exhibits
 from linksim.simulator.evaluation.points import Point
 from linksim.simulator.evaluation.sweep import Sweep
+from linksim.simulator.results.axes import link_axes
 from linksim.simulator.results.rows import LossRecord, Row
 from linksim.simulator.views.curves import curve_figures, x_variable
 from linksim.simulator.views.figure_files import literal, render
@@ -16,12 +17,9 @@ from linksim.simulator.views.figure_files import literal, render
 
 def run_figures(rows: list[Row], history: list[LossRecord], sweep: Sweep, points: list[Point]) -> dict[str, bytes]:
     swept, variants = list(sweep.link.flowgraph.evaluate.sweep), [point.variant for point in points]
-    files = curve_figures(
-        rows,
-        swept,
-        sweep.link.error_rates(),
-        closed_forms(sweep, points, x_variable([each.point for each in variants], swept)),
-    )
+    quantities = link_axes(sweep.link.flowgraph)
+    references = closed_forms(sweep, points, x_variable([variant.point for variant in variants], swept, quantities))
+    files = curve_figures(rows, swept, sweep.link.error_rates(), quantities, references)
     drawings = [("training", functools.partial(_draw_training, history))] if history else []
     crossed = [row for row in rows if row.target_user and row.point == variants[-1].point]
     for metric in dict.fromkeys(row.metric for row in crossed):
@@ -35,11 +33,13 @@ def run_figures(rows: list[Row], history: list[LossRecord], sweep: Sweep, points
 
 def _draw_matrix(rows: list[Row], figure: Figure) -> None:
     users, axes = max(row.user or 1 for row in rows), figure.add_subplot()
-    values = np.reshape([row.value for row in rows], (users, -1))
+    values = np.full((users, max(row.target_user or 1 for row in rows)), np.nan)  # A cell may have no row.
+    for row in rows:
+        values[(row.user or 1) - 1, (row.target_user or 1) - 1] = row.value
     extent = 0.5, values.shape[1] + 0.5, users + 0.5, 0.5
-    figure.colorbar(axes.imshow(values, vmin=min(0, values.min()), extent=extent), label=literal(rows[0].metric))
+    figure.colorbar(axes.imshow(values, vmin=min(0, np.nanmin(values)), extent=extent), label=literal(rows[0].metric))
     for row in rows if users <= 8 else []:
-        colour = "black" if row.value > 0.6 * values.max() else "white"
+        colour = "black" if row.value > 0.6 * np.nanmax(values) else "white"
         axes.text(row.target_user or 1, row.user or 1, f"{row.value:.2f}", ha="center", va="center", color=colour)
     point = ", ".join(f"{name} = {value}" for name, value in rows[0].point.items())
     axes.set(xlabel="labels of user", ylabel="decisions of user", title=literal(point))

@@ -6,8 +6,12 @@ import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from linksim.simulator.common import opened_files
+
 if TYPE_CHECKING:
     from linksim.public import *  # noqa: F403
+
+opened_files.watch()  # From now, since a user's file may read its tables before it defines its blocks.
 
 
 @functools.cache

@@ -2,7 +2,9 @@
 
 from linksim import blocks
 from linksim.simulator.api import check, run, show
-from linksim.simulator.common.errors import LinkError
+from linksim.simulator.common import events
+from linksim.simulator.common.errors import LinkError, Mistake
+from linksim.simulator.common.events import Cancelled
 from linksim.simulator.common.user_files import user_path
 from linksim.simulator.graph.link import Link
 from linksim.simulator.protocol.block import Block, Channel, Medium, Source

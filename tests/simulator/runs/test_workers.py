@@ -8,10 +8,13 @@ from pathlib import Path
 import distributed
 import numpy as np
 import pytest
-from helpers import UNCODED
+from helpers import ROOT, UNCODED, WSDC
 
 import linksim
+from linksim.simulator.evaluation import points
+from linksim.simulator.evaluation.sweep import Sweep
 from linksim.simulator.protocol import registry
+from linksim.simulator.runs import one_run
 
 STUDY = """
 extends: wsdc_16qam_awgn
@@ -103,5 +106,36 @@ def test_a_worker_needs_none_of_the_users_files(own_study):
         Path(name).unlink()
     code = "import pickle; from linksim.simulator.runs.worker import work\n"
     code += "from linksim.simulator.runs.slices import TrainingTask\n"
-    code += "print(work(*pickle.load(open('job', 'rb')), TrainingTask(None), 1e9).step)"
+    code += "print(work(*pickle.load(open('job', 'rb')), TrainingTask(None), 1e9).outcome.step)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "60"
+
+
+def test_workers_take_their_batch_size_from_the_parent(monkeypatch):
+    settings = {"symbols": 1000, "evaluate": {"sweep": {"snr_db": [17]}, "stop": {"errors": 300}}}
+    expected = linksim.run(UNCODED, settings | {"evaluate.batch": 7}, threads=1, device="cpu").rows
+    monkeypatch.setattr(one_run, "default_batch", lambda link, device_type: 7)  # Only here, not in the workers.
+    assert linksim.run(UNCODED, settings, jobs=2, threads=1, device="cpu").rows == expected
+
+
+def test_a_slice_without_progress_is_an_error(monkeypatch):
+    monkeypatch.setattr(Sweep, "advance", lambda *arguments: None)
+    with pytest.raises(linksim.LinkError, match="no progress from 0 trials"):
+        linksim.run(UNCODED)
+
+
+def test_a_point_is_built_once_for_all_slices(monkeypatch):
+    monkeypatch.setenv("LINKSIM_CHECKPOINT_SECONDS", "0")
+    built, construct = [], points.Point.__init__
+    monkeypatch.setattr(points.Point, "__init__", lambda *arguments: built.append(1) or construct(*arguments))
+    linksim.run(UNCODED, {"evaluate": {"batch": 1, "stop": {"trials": 5}}})
+    assert len(built) == 1
+
+
+def test_libraries_on_the_python_path_are_not_sent_to_workers():
+    """A bare Python gets them as from a cluster's modules."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "bare"], check=True)
+    Path("modules").symlink_to(Path(np.__file__).parent.parent)
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT / "src"), str(Path("modules").absolute())])}
+    command = ["bare/bin/python", "-m", "linksim", "run", WSDC, "--plugin", ROOT / "examples/own_model.py", "--jobs=2"]
+    command += ["-sdecoder={type: gru_decoder}", "-strain.steps=2", "-sevaluate={}", "--device=cpu"]
+    assert "accuracy" in subprocess.check_output(command, env=environment, text=True)
