@@ -79,7 +79,8 @@ def _remark_on_overrides(study: Study, swept: set[tuple[str, bool]], events: Eve
     """`swept` holds each swept variable, with whether a link that sweeps it trains."""
     for name in study.swept:
         everywhere = all(name in member.flowgraph.evaluate.sweep for member in study.members)
-        if ("vars", name) in study.document.overridden and everywhere:
+        declared = f"vars.{name}" in str(study.document.place("vars", name))  # As a new variable must be, to be swept.
+        if ("vars", name) in study.document.overridden and everywhere and not declared:
             if (name, True) in swept:
                 events.note(f"{name} sets the value for training only. evaluate.sweep.{name} sets the points.")
             else:

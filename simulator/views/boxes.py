@@ -23,10 +23,11 @@ class Box(NamedTuple):
 
 def boxes_of(link: Link) -> dict[str, Box]:
     boxes = {}
+    inputs = {name: [wire[:2] for wire in declaration.wires if wire] for name, declaration in link.layout.items()}
     for name, declaration in link.layout.items():
         nets, block = [], link[name]
         for index, port in enumerate(declaration.ports.outputs):
-            wired = [other for other, each in link.layout.items() if (name, index) in [w[:2] for w in each.wires]]
+            wired = [other for other, wires in inputs.items() if (name, index) in wires]
             shapes = dict.fromkeys(describe(link.sample[name, copy][index]) for copy in range(declaration.copies))
             nets += [Net(f"{port.kind} {' | '.join(shapes)}", wired)] if wired else []
         role = "medium" if isinstance(block, Medium) else "learns" if block.learned else "plain" if nets else "end"

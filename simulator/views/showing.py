@@ -38,6 +38,7 @@ def _graph_text(link: Link) -> str:
         inputs = [
             f"{port.name} <- {_output_name(link, wire.producer, wire.output)}"
             for port, wire in zip(declaration.ports.inputs, declaration.wires, strict=True)
+            if wire
         ]
         outputs = [
             f"{port.name}: {port.kind} " + _joined([describe(link.sample[each.key][index]) for each in copies])

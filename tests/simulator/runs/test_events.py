@@ -107,6 +107,7 @@ def test_a_value_that_the_sweep_replaces_is_a_caution_where_nothing_trains(study
 @pytest.mark.filterwarnings("error::linksim.simulator.common.events.CautionWarning")
 def test_a_caution_is_shown_once_and_only_where_it_is_due(capsys):
     linksim.run(WSDC, BRIEF | {"snr_db": 3})
+    linksim.run(UNCODED, {"vars.x": 0, "channel.snr_db": "$x", "evaluate": {"sweep": {"x": [1]}}})
     linksim.run(UNCODED, {"snr_db": 3, "evaluate.stop.trials": 1}, progress=True)
     assert capsys.readouterr().err.count("Caution: snr_db sets no point") == 1
 

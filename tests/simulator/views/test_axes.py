@@ -39,7 +39,7 @@ def drawn(monkeypatch):
         (PER_BIT, "Eb/N0 (dB)"),
         ({"vars.x": 0, "channel.snr_db": "$x", "evaluate.sweep": {"x": [4, 8]}}, "SNR (dB)"),
         (PER_BIT | UNSWEPT | {"grid": {"snr_db": [4, 8]}}, "Eb/N0 (dB)"),
-        (PER_BIT | UNSWEPT | {"grid": {"channel.ebno_db": [4, 8]}}, "Eb/N0 (dB)"),
+        (UNSWEPT | {"channel": {"type": "awgn"}, "grid": {"channel.ebno_db": [4, 8]}}, "Eb/N0 (dB)"),
         ({"subgraphs.hop": HOP, "channel": {"type": "hop", "snr_db": "$snr_db"}}, "Eb/N0 (dB)"),
         (
             UNSWEPT | {"subgraphs.hop": HOP, "channel": {"type": "hop"}, "grid": {"channel.snr_db": [4, 8]}},
@@ -48,7 +48,6 @@ def drawn(monkeypatch):
     ],
     ids=["snr", "ebno", "any name", "grid", "grid of a path", "subgraph", "grid into a subgraph"],
 )
-@pytest.mark.filterwarnings("ignore:x sets no point")
 def test_an_axis_is_named_by_what_reads_the_variable(overrides, label, drawn):
     results = linksim.run(UNCODED, QUICK | overrides, out="out")
     assert drawn.pop()[0] == label
