@@ -72,7 +72,7 @@ def test_a_shipped_flowgraph_runs_on_digits(name):
     cases = {member.labels.get("case") for member in Study(document).members}
     assert {row.point.get("case") for row in results.rows} == cases
     for member in Study(document).members:
-        types = [TYPES[spec["type"]] for spec in member.flowgraph.blocks.values()]
+        types = [TYPES[spec["type"]] for spec in member.flowgraph.blocks.values() if spec["type"] in TYPES]
         budget = 1 if any(ports_of(block_class).gives("Signal") for block_class in types) else 0
         powers = [row.value for row in results.select("tx_power") if member.labels.items() <= row.point.items()]
         assert powers

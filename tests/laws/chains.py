@@ -45,6 +45,7 @@ class Chain:
         self.access = self.pick(["superposition", "time_sharing", "uplink", None]) if self.senders > 1 else None
         self.interferes = self.access in ("superposition", "uplink")
         relays = 0 if self.access in ("time_sharing", "uplink") else self.pick([0, 0, 1, 1, 2])
+        self.channels = [name for name in CHANNELS if name != "cdl" or not relays]  # It is slow to simulate.
 
         self.start()
         self.hop(self.access, branches=self.pick([1, 2, 3]) if relays and self.senders == 1 else 1)
@@ -143,7 +144,7 @@ class Chain:
             uses += math.ceil(uses / (every - 1))
         self.impair()
 
-        kinds = [name for name in CHANNELS if self.impaired or name not in IMPAIRMENTS]
+        kinds = [name for name in self.channels if self.impaired or name not in IMPAIRMENTS]
         if pilots:
             kinds = FLAT if AVOID_PHYSICAL_LAYER_FAULTS else [name for name in kinds if name != "mimo"]
         copies = branches if branches > 1 else None

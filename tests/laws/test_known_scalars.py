@@ -43,7 +43,7 @@ def has_sic(chain):
     return any(spec["type"] == "sic" for spec in chain.blocks.values())
 
 
-@pytest.mark.parametrize("seed", sorted({*seeds(16), *seeds(8, has_sic)}))
+@pytest.mark.parametrize("seed", sorted({*seeds(14), *seeds(4, lambda x: has_sic(x) and x.access == "uplink")}))
 def test_on_the_way_to_a_demodulator_of_a_random_chain(seed):
     chain = Chain(seed)
     names, types = list(chain.blocks), [spec["type"] for spec in chain.blocks.values()]

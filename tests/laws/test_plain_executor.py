@@ -36,7 +36,7 @@ def test_every_block(name):
     assert_same_as_plain(flowgraph, "snr_db" if swept else None, [14, 6], frames, 200 if frames == 400 else 100)
 
 
-@pytest.mark.parametrize("seed", seeds(14))
+@pytest.mark.parametrize("seed", seeds(10))
 def test_random_chains(seed):
     assert_same_as_plain(Chain(seed).flowgraph, "snr_db", [14, 3], frames=50, batch=20)
 

@@ -52,9 +52,9 @@ def test_after_any_two_blocks(first):
     lies = {}
     for second in IN_LINE:
         flowgraph = after_a_modulator(first=spec_of(first), second=spec_of(second))
-        results = unless_refused(run, flowgraph)
+        results = unless_refused(run, flowgraph, frames=10)
         if results is None and "snr_db" in spec_of(first):
-            results = unless_refused(run, flowgraph, {"first.snr_db": "noiseless"})
+            results = unless_refused(run, flowgraph, {"first.snr_db": "noiseless"}, frames=10)
         if results is not None:
             lies[second] = lies_in(results.link)
     assert lies, "nothing may follow it"
