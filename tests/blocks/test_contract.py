@@ -74,6 +74,6 @@ def test_a_shipped_flowgraph_runs_on_digits(name):
     for member in Study(document).members:
         types = [TYPES[spec["type"]] for spec in member.flowgraph.blocks.values() if spec["type"] in TYPES]
         budget = 1 if any(ports_of(block_class).gives("Signal") for block_class in types) else 0
-        powers = [row.value for row in results.select("tx_power") if member.labels.items() <= row.point.items()]
+        powers = [row.value for row in results.select("tx_power") if row.point.get("case") == member.labels.get("case")]
         assert powers
         assert powers == pytest.approx([budget] * len(powers), rel=0.1)
