@@ -1,8 +1,9 @@
 """The built-in blocks. Each also works alone, on tensors."""
 
 from linksim.blocks.channels.bit_channels import AtCapacity, BinaryErasure, BinarySymmetric
+from linksim.blocks.channels.declarations import Broadcast, SideInformation, Transmit
 from linksim.blocks.channels.flat import AWGN, Doppler, Rayleigh, Rician
-from linksim.blocks.channels.impairments import PAPR, Clipping, FrequencyOffset, PhaseNoise
+from linksim.blocks.channels.impairments import Clipping, FrequencyOffset, PhaseNoise
 from linksim.blocks.channels.mimo import MIMO
 from linksim.blocks.channels.ofdm import CDL, TDL
 from linksim.blocks.channels.recordings import SigMFSink, SigMFSource
@@ -25,26 +26,36 @@ from linksim.blocks.losses.terms import (
     IndexRate,
 )
 from linksim.blocks.losses.wasserstein import Wasserstein
-from linksim.blocks.metrics.error_rates import BitErrorRate, BlockErrorRate, SymbolErrorRate
+from linksim.blocks.metrics.error_rates import (
+    BitErrorRate,
+    BlockErrorRate,
+    JointSymbolErrorRate,
+    SymbolErrorRate,
+    Throughput,
+)
 from linksim.blocks.metrics.image_quality import PSNR, SSIM, MeanSquaredError
 from linksim.blocks.metrics.latents import InformationChange, LatentOverlap
-from linksim.blocks.metrics.signals import ChannelUses, MeasuredPower
+from linksim.blocks.metrics.signals import PAPR, ChannelUses, MeasuredPower
 from linksim.blocks.metrics.tasks import Accuracy, CrossAccuracy
 from linksim.blocks.metrics.usage import MutualInformation, Perplexity, SymbolEntropy, TargetDistance
 from linksim.blocks.modulation.analog import AnalogDemodulator, AnalogModulator
 from linksim.blocks.modulation.bit_packing import BitsToIndex, IndexToBits
+from linksim.blocks.modulation.demodulators import Demodulator
 from linksim.blocks.modulation.label_code import LabelDemodulator, LabelModulator
-from linksim.blocks.modulation.modems import PSK, QAM, CustomModulator, Demodulator
+from linksim.blocks.modulation.modulators import PSK, QAM, CustomModulator
 from linksim.blocks.modulation.power import NormalizePower
 from linksim.blocks.modulation.soft_demodulation import HardDecision, SoftDemodulator
 from linksim.blocks.multiuser.multiple_access import Superposition, TimeSharing
-from linksim.blocks.multiuser.noma import SIC, Uplink
+from linksim.blocks.multiuser.sic import SIC
+from linksim.blocks.multiuser.uplink import Uplink
 from linksim.blocks.networks.classifiers import Classifier
 from linksim.blocks.networks.encoders import Encoder, GaussianEncoder
 from linksim.blocks.networks.grid_networks import GridClassifier, GridEncoder
+from linksim.blocks.networks.orthogonal_momentum import OrthogonalMomentum
 from linksim.blocks.networks.reconstruction import JSCCDecoder, JSCCEncoder
-from linksim.blocks.receivers.csi import ChannelEstimator, NoCSI, Pilots
+from linksim.blocks.receivers.combining import LLRSum
 from linksim.blocks.receivers.equalizers import Equalizer
+from linksim.blocks.receivers.pilots import ChannelEstimator, NoCSI, Pilots
 from linksim.blocks.source_coding.image_codecs import JPEG, ImageDecoder, WebP
 from linksim.blocks.source_coding.quantizers import CodebookLookup, SampledQuantizer, VectorQuantizer
 
@@ -73,6 +84,7 @@ __all__ = [
     "BitErrorRate",
     "BitsToIndex",
     "BlockErrorRate",
+    "Broadcast",
     "CRCCheck",
     "ChannelDecoder",
     "ChannelEstimator",
@@ -105,6 +117,8 @@ __all__ = [
     "Interleaver",
     "JSCCDecoder",
     "JSCCEncoder",
+    "JointSymbolErrorRate",
+    "LLRSum",
     "LabelDemodulator",
     "LabelModulator",
     "LatentOverlap",
@@ -113,6 +127,7 @@ __all__ = [
     "MutualInformation",
     "NoCSI",
     "NormalizePower",
+    "OrthogonalMomentum",
     "Perplexity",
     "PhaseNoise",
     "Pilots",
@@ -123,6 +138,7 @@ __all__ = [
     "Repetition",
     "Rician",
     "SampledQuantizer",
+    "SideInformation",
     "SigMFSink",
     "SigMFSource",
     "SoftDemodulator",
@@ -130,7 +146,9 @@ __all__ = [
     "SymbolEntropy",
     "SymbolErrorRate",
     "TargetDistance",
+    "Throughput",
     "TimeSharing",
+    "Transmit",
     "Uplink",
     "VectorQuantizer",
     "Wasserstein",

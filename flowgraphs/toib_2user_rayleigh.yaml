@@ -5,7 +5,7 @@ blocks:
   source:         {type: dataset, name: $dataset, copies: $users}
   encoder:        {type: gaussian_encoder, shape: [$symbols, 2]}
   mod:            {type: analog_modulator}
-  superpose:      {type: superposition, per: example}
+  superpose:      {type: superposition, per: auto}
   channel:        {type: rayleigh, snr_db: $snr_db}
   equalizer:      {type: equalizer, method: mmse}
   demod:          {type: analog_demodulator, of: mod}

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor
 
 from linksim.simulator.common.errors import LinkError
+from linksim.simulator.numerics import generators
 from linksim.simulator.numerics.randomness import default_generators
 
 _kept = functools.lru_cache(256)  # Building Sionna's objects is slow, and each sweep point asks anew.
@@ -23,6 +25,16 @@ def _phy() -> Any:
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         import sionna.phy
     return sionna.phy
+
+
+def _generators() -> list[Any]:
+    """For users' blocks that call Sionna themselves."""
+    if (config := getattr(sys.modules.get("sionna.phy"), "config", None)) is None:
+        return []
+    return [config.py_rng, config.np_rng, *map(config.torch_rng, config.available_devices)]
+
+
+generators.libraries.append(_generators)
 
 
 def _on(device: torch.device) -> dict[str, str]:

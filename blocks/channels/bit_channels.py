@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from linksim.blocks.base.limits import Fraction
-from linksim.simulator.protocol.block import Decibels, Medium
+from linksim.simulator.protocol.medium import Decibels, Medium
 from linksim.simulator.protocol.ports import LLR, Bits
 
 _CERTAIN = 40.0  # The LLR of a bit that cannot be wrong.

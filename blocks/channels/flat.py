@@ -10,20 +10,16 @@ from torch import Tensor
 from linksim.blocks.base.limits import Length
 from linksim.blocks.base.sionna_adapter import rayleigh_gains
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.protocol.block import SNR, Channel, Decibels
+from linksim.simulator.protocol.medium import SNR, Channel, Decibels, EbN0
 from linksim.simulator.protocol.ports import Signal
 
-SNR_HELP = """
-    - `snr_db`: Es/N0, the transmit budget over the noise variance per complex use; or `noiseless`.
-    - `ebno_db`: Eb/N0, in place of `snr_db`, for a digital signal.
-    """
-_FADING_HELP = f"""
-    - `coherence`: symbols per fade; by default a whole frame. Each frame starts a new fade.{SNR_HELP}"""
+Coherence = Annotated[
+    Length | None, Field(description="symbols per fade; by default a whole frame. Each frame starts a new fade.")
+]
 
 
 class AWGN(Channel, type="awgn"):
-    __doc__ = f"""y = x + n, with circular Gaussian noise.
-    {SNR_HELP}"""
+    """y = x + n, with circular Gaussian noise."""
 
     stays_finite = True
 
@@ -32,14 +28,11 @@ class AWGN(Channel, type="awgn"):
 
 
 class Rayleigh(Channel, type="rayleigh"):
-    __doc__ = f"""y = h x + n, with h ~ CN(0, 1). The receiver knows h.
-    {_FADING_HELP}"""
+    """y = h x + n, with h ~ CN(0, 1). The receiver knows h."""
 
     k_factor, stays_finite = 0.0, True
 
-    def __init__(
-        self, snr_db: SNR | None = None, coherence: Length | None = None, ebno_db: Decibels | None = None
-    ) -> None:
+    def __init__(self, snr_db: SNR = None, coherence: Coherence = None, ebno_db: EbN0 = None) -> None:
         super().__init__(snr_db, ebno_db)
         self.coherence = coherence
 
@@ -53,37 +46,35 @@ class Rayleigh(Channel, type="rayleigh"):
 
 
 class Rician(Rayleigh, type="rician"):
-    __doc__ = f"""y = h x + n, where h has mean power 1 and a line of sight at phase 0. The receiver knows h.
+    """y = h x + n, where h has mean power 1 and a line of sight at phase 0. The receiver knows h.
 
-    - `k_db`: the power of the line of sight over that of the scattered paths.{_FADING_HELP}"""
+    - `k_db`: the power of the line of sight over that of the scattered paths.
+    """
 
     def __init__(
-        self,
-        snr_db: SNR | None = None,
-        k_db: Decibels = 6.0,
-        coherence: Length | None = None,
-        ebno_db: Decibels | None = None,
+        self, snr_db: SNR = None, k_db: Decibels = 6.0, coherence: Coherence = None, ebno_db: EbN0 = None
     ) -> None:
         super().__init__(snr_db, coherence, ebno_db)
         self.k_factor = 10 ** (k_db / 10)
 
 
 class Doppler(Channel, type="doppler"):
-    __doc__ = f"""Flat fading that changes from symbol to symbol, with Clarke's autocorrelation J0(2 pi doppler lag).
+    """Flat fading that changes from symbol to symbol, with Clarke's autocorrelation J0(2 pi doppler lag).
 
     Each frame starts a new fade. The receiver knows h.
 
     - `doppler`: the largest Doppler shift times the symbol period.
-    - `k_db`: the power of a steady line of sight over that of the scattered paths; by default none.{SNR_HELP}"""
+    - `k_db`: the power of a steady line of sight over that of the scattered paths; by default none.
+    """
 
     MAX_TERMS = 2**26
 
     def __init__(
         self,
-        snr_db: SNR | None = None,
+        snr_db: SNR = None,
         doppler: Annotated[float, Field(ge=0, le=0.5)] = 0.01,
         k_db: Decibels | None = None,
-        ebno_db: Decibels | None = None,
+        ebno_db: EbN0 = None,
     ) -> None:
         super().__init__(snr_db, ebno_db)
         self.doppler, self.k_factor = doppler, 0.0 if k_db is None else 10 ** (k_db / 10)

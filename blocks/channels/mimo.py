@@ -12,8 +12,9 @@ from linksim.blocks.base.limits import Length
 from linksim.blocks.base.sionna_adapter import rayleigh_gains
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics.randomness import complex_normal
-from linksim.simulator.protocol.block import Channel, Decibels
+from linksim.simulator.protocol.medium import Channel, Decibels, EbN0
 from linksim.simulator.protocol.ports import Signal
+from linksim.simulator.protocol.signature import RunTime
 
 Antennas = Annotated[int, Field(ge=1, le=256)]
 
@@ -26,7 +27,7 @@ class MIMO(Channel, type="mimo"):
     - `tx`: transmit antennas, and streams.
     - `rx`: receive antennas, at least as many.
     - `coherence`: channel uses per fade; by default a whole frame.
-    - `pilots`: whether the receiver estimates the gains, by least squares, from `tx` more uses per fade.
+    - `pilots`: whether the receiver estimates the gains, by LMMSE, from `tx` more uses per fade.
       By default it knows them.
     - `snr_db`: the total transmit power over the noise variance at each receive antenna.
     - `ebno_db`: Eb/N0, in place of `snr_db`, for a digital signal.
@@ -36,12 +37,12 @@ class MIMO(Channel, type="mimo"):
 
     def __init__(
         self,
-        snr_db: Decibels | None = None,
+        snr_db: RunTime[Decibels | None] = None,
         tx: Antennas = 2,
         rx: Antennas = 2,
         coherence: Length | None = None,
         pilots: bool = False,
-        ebno_db: Decibels | None = None,
+        ebno_db: EbN0 = None,
     ) -> None:
         super().__init__(snr_db, ebno_db)
         if rx < tx:
@@ -73,8 +74,9 @@ class MIMO(Channel, type="mimo"):
         noise = self.noise_variance(signal)
         heard = amplitude * gains @ sent + complex_normal(torch.Size([frames, fades, self.rx, span]), noise, device)
         if self.pilots:
-            gains = gains + complex_normal(gains.shape, noise / signal.power, device)
-            noise *= 2  # The error of the estimate adds as much again.
+            trust = 1 / (1 + noise / signal.power)
+            gains = trust * (gains + complex_normal(gains.shape, noise / signal.power, device))
+            noise *= 1 + trust  # With the error of the estimate.
         # In double precision: at a high SNR, the error that is left is a small difference.
         known, snr = amplitude * gains.to(torch.complex128), signal.power / noise
         errors = torch.linalg.inv(torch.eye(self.tx, device=device) + snr * known.mH @ known)

@@ -10,9 +10,8 @@ from torch import Tensor
 
 from linksim.blocks.base.limits import Width
 from linksim.blocks.base.sionna_adapter import Multipath
-from linksim.blocks.channels.flat import SNR_HELP
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.protocol.block import SNR, Channel, Decibels
+from linksim.simulator.protocol.medium import SNR, Channel, EbN0
 from linksim.simulator.protocol.ports import Signal
 
 _LIGHT = 299_792_458.0
@@ -21,42 +20,51 @@ _MAX_SYMBOLS = 2**14
 _MOST_LATE_POWER = 0.01
 _MOST_DOPPLER = 0.05  # Of the spacing. The interference between subcarriers is then 24 dB down.
 
-_OFDM_HELP = f"""
+
+class TDL(Channel, type="tdl"):
+    """A 3GPP tapped delay line over OFDM, of mean power 1.
 
     A frame fills the subcarriers of one OFDM symbol after another, and starts a new fade. Each symbol of the frame is
     a channel use; the cyclic prefix and unused subcarriers are not counted. The receiver knows each subcarrier's gain.
     Interference between subcarriers and symbols is not simulated, so settings that would cause it are refused.
+    """
 
-    - `model`: the profile: `A`, `B` and `C` have no line of sight, `D` and `E` have one.
-    - `delay_spread`: the RMS delay spread, in seconds. At most 1% of the power may come after the cyclic prefix.
-    - `speed`: in m/s. The Doppler shift may be up to 5% of the spacing.
-    - `carrier`: in Hz.
-    - `subcarriers`: per OFDM symbol.
-    - `spacing`: between subcarriers, in Hz.
-    - `prefix`: the cyclic prefix as a share of the symbol; by default that of 5G NR.{SNR_HELP}"""
-
-
-class TDL(Channel, type="tdl"):
-    __doc__ = f"""A 3GPP tapped delay line over OFDM, of mean power 1.{_OFDM_HELP}"""
+    family = "tdl"
 
     def __init__(
         self,
-        snr_db: SNR | None = None,
-        model: Literal["A", "B", "C", "D", "E"] = "A",
-        delay_spread: Annotated[float, Field(gt=0, le=1e-3)] = 100e-9,
-        speed: Annotated[float, Field(ge=0)] = 0.0,
-        carrier: Annotated[float, Field(ge=1e8, le=1e11)] = 3.5e9,
-        subcarriers: Width = 72,
-        spacing: Annotated[float, Field(ge=1e3, le=1e7)] = 30e3,
-        prefix: Annotated[float, Field(gt=0, le=1)] = 144 / 2048,
-        ebno_db: Decibels | None = None,
+        snr_db: SNR = None,
+        model: Annotated[
+            Literal["A", "B", "C", "D", "E"],
+            Field(description="the profile: `A`, `B` and `C` have no line of sight, `D` and `E` have one."),
+        ] = "A",
+        delay_spread: Annotated[
+            float,
+            Field(
+                gt=0,
+                le=1e-3,
+                description="the RMS delay spread, in seconds. "
+                "At most 1% of the power may come after the cyclic prefix.",
+            ),
+        ] = 100e-9,
+        speed: Annotated[
+            float, Field(ge=0, description="in m/s. The Doppler shift may be up to 5% of the spacing.")
+        ] = 0.0,
+        carrier: Annotated[float, Field(ge=1e8, le=1e11, description="in Hz.")] = 3.5e9,
+        subcarriers: Annotated[Width, Field(description="per OFDM symbol.")] = 72,
+        spacing: Annotated[float, Field(ge=1e3, le=1e7, description="between subcarriers, in Hz.")] = 30e3,
+        prefix: Annotated[
+            float,
+            Field(gt=0, le=1, description="the cyclic prefix as a share of the symbol; by default that of 5G NR."),
+        ] = 144 / 2048,
+        ebno_db: EbN0 = None,
     ) -> None:
         super().__init__(snr_db, ebno_db)
-        self.multipath = Multipath(self.type_name, model, delay_spread, carrier, speed)
+        self.multipath = Multipath(self.family, model, delay_spread, carrier, speed)
         self.subcarriers, self.spacing, self.period = subcarriers, spacing, (1 + prefix) / spacing
         if speed > (fastest := _MOST_DOPPLER * spacing * _LIGHT / carrier):
             raise LinkError(f"at this carrier and spacing, speed can be up to {fastest:.3g} m/s, not {speed:g}.")
-        if delay_spread > (longest := prefix / spacing / _reach(self.type_name, model)):
+        if delay_spread > (longest := prefix / spacing / _reach(self.family, model)):
             raise LinkError(
                 f"the cyclic prefix of {prefix / spacing:.3g} s allows a delay_spread of up to {longest:.3g} s with "
                 f"model {model}, not {delay_spread:g}. Use a longer prefix or a smaller spacing."
@@ -81,7 +89,9 @@ class TDL(Channel, type="tdl"):
 
 
 class CDL(TDL, type="cdl"):
-    __doc__ = f"""A 3GPP clustered delay line over OFDM, between isotropic antennas, of mean power 1.{_OFDM_HELP}"""
+    """A 3GPP clustered delay line over OFDM, between isotropic antennas, of mean power 1. All else is as for `tdl`."""
+
+    family = "cdl"
 
 
 @functools.cache

@@ -15,7 +15,8 @@ from torch import Tensor
 from linksim.blocks.base.limits import Positive
 from linksim.simulator.common.errors import LinkError, extra
 from linksim.simulator.common.user_files import user_path
-from linksim.simulator.protocol.block import Block, Medium, Showing
+from linksim.simulator.protocol.block import Block, Showing
+from linksim.simulator.protocol.medium import Medium
 from linksim.simulator.protocol.ports import Batch, Signal
 from linksim.simulator.protocol.tallies import Mean
 
@@ -44,13 +45,15 @@ class SigMFSink(Block, type="sigmf_sink"):
         self.sample_rate = sample_rate
 
     def forward(self, signal: Signal) -> Mean:
-        return Mean(signal.samples.abs().amax(1))
+        return Mean(signal.samples.abs().amax(1), best="lowest")
 
     def files(self, name: str, points: Sequence[Showing]) -> dict[str, bytes]:
         files: dict[str, bytes] = {}
         for number, (point, batches) in enumerate(points, 1):
             data = bytearray()
             for (signal,) in batches:
+                if signal.lengths is not None:
+                    raise LinkError("a recording holds frames of one length, and these differ.")
                 data += signal.samples.resolve_conj().cpu().numpy().astype("<c8").tobytes()
                 if len(data) > 8 * _MAX_SAMPLES:
                     raise LinkError(f"a recording holds up to {_MAX_SAMPLES:,} samples. Use fewer trials.")
@@ -84,6 +87,8 @@ class SigMFSource(Medium, type="sigmf_source"):
     - `sent`: the recording that `sigmf_sink` wrote.
     """
 
+    distorts = True
+
     def __init__(self, path: str, sent: str) -> None:
         super().__init__()
         heard, self.sent = _read(path), torch.from_numpy(_read(sent))
@@ -106,11 +111,13 @@ class SigMFSource(Medium, type="sigmf_source"):
             frames = len(self.sent) // signal.uses
             raise LinkError(f"the recording holds {frames:,} frames. Set evaluate.stop.trials to that.")
         sent, heard = (each[span].view_as(signal.samples).to(signal.samples.device) for each in (self.sent, self.heard))
-        if not torch.allclose(sent, signal.samples, rtol=0, atol=1e-3):
+        # The power scale may have been measured on other examples when the recording was made.
+        scale = float(signal.samples.norm() / sent.norm().clamp_min(1e-30))
+        if not (0.5 < scale < 2 and torch.allclose(sent * scale, signal.samples, rtol=0, atol=1e-3)):
             raise LinkError(
                 "this link does not send what was recorded. Use the same weights, seed, data and evaluate.batch."
             )
-        return heard
+        return heard * scale
 
     def summary(self) -> str:
         return f"starts at sample {self.delay}, gain {self.gain:.3g}, noise variance {self.variance:.3g}"

@@ -5,10 +5,10 @@ from fractions import Fraction
 from typing import Annotated, ClassVar
 
 import torch
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 from torch import Tensor
 
-from linksim.blocks.base.limits import limit_values
+from linksim.blocks.base.limits import Length, limit_values
 from linksim.blocks.modulation.soft_demodulation import decided
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.block import Block
@@ -33,14 +33,18 @@ def _checked_rate(rate: float | str) -> float | str:
     raise ValueError("Input should be a number above 0 and up to 1, such as 0.5 or 2/3")
 
 
-CodeRate = Annotated[float | str, AfterValidator(_checked_rate)]
-
-SIZES_HELP = """
-    - `k`: payload bits per codeword. A longer payload is cut up, and the last part is padded with zeros. By
-      default the payload is spread evenly over as few codewords as the code allows.
-    - `n`: bits per codeword. It needs `k` or `rate`.
-    - `rate`: k / n, such as `2/3`; by default 1/2.
-    """
+PayloadBits = Annotated[
+    Length | None,
+    Field(
+        description="payload bits per codeword. A longer payload is cut up, and the last part is padded with zeros. "
+        "By default the payload is spread evenly over as few codewords as the code allows."
+    ),
+]
+CodedBits = Annotated[Length | None, Field(description="bits per codeword. It needs `k` or `rate`.")]
+CodeRate = Annotated[
+    Annotated[float | str, AfterValidator(_checked_rate)] | None,
+    Field(description="k / n, such as `2/3`; by default 1/2."),
+]
 
 
 class Code(Block):
@@ -85,15 +89,18 @@ class Code(Block):
         k, n = self.sizes(length)
         return math.ceil(length / k) * self.sent_length(k, n)
 
+    def build(self, bits: Bits) -> None:
+        self.length = bits.values.shape[1]
+
     def forward(self, bits: Bits) -> Bits:
-        frames, self.length = bits.values.shape
-        k, n = self.sizes(self.length)
+        frames, length = bits.values.shape
+        k, n = self.sizes(length)
         self.check(k, n)
-        limit_values(self.length_after(self.length))
-        padded = torch.nn.functional.pad(bits.values, (0, -self.length % k))
+        limit_values(self.length_after(length))
+        padded = torch.nn.functional.pad(bits.values, (0, -length % k))
         coded = self.encode(padded.reshape(-1, k), n).reshape(frames, -1).int()
-        uniform = bits.uniform and not self.length % k and self.stays_uniform(k)
-        return Bits(coded, None, uniform, bits.payload)
+        uniform = bits.uniform and not length % k and self.stays_uniform(k)
+        return Bits(coded, None, uniform, header=self.noted(length))
 
     def summary(self) -> str:
         k, n = self.sizes(self.length)
@@ -112,7 +119,7 @@ class ChannelDecoder(Block, type="channel_decoder"):
 
     def forward(self, received: LLR | Bits) -> Bits:
         ratios = received.values if isinstance(received, LLR) else (2.0 * received.values - 1) * _HARD_LLR
-        length = self.of.length
+        length = self.of.note_on(received, self.of.length)
         if ratios.shape[1] != (expected := self.of.length_after(length)):
             raise LinkError(
                 f"the code sent {expected} bits, but this gets {ratios.shape[1]}. "

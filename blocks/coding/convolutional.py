@@ -11,25 +11,25 @@ from pydantic import Field
 from torch import Tensor
 
 from linksim.blocks.base import sionna_adapter
-from linksim.blocks.base.limits import Length
-from linksim.blocks.coding.codes import SIZES_HELP, Code, CodeRate
+from linksim.blocks.coding.codes import Code, CodedBits, CodeRate, PayloadBits
 from linksim.blocks.modulation.bit_packing import bit_table
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics.devices import has_kernels
 
 
 class Convolutional(Code, type="convolutional"):
-    __doc__ = f"""A convolutional code of rate 1/2 or 1/3, with soft Viterbi decoding. No gradient passes.
+    """A convolutional code of rate 1/2 or 1/3, with soft Viterbi decoding. No gradient passes.
 
     Each codeword ends in `constraint_length` - 1 zeros, whose coded bits come on top of n and count as channel uses.
 
-    - `constraint_length`: from 3 to 8. The polynomials are Sionna's, such as 133 and 171 (octal) for 7.{SIZES_HELP}"""
+    - `constraint_length`: from 3 to 8. The polynomials are Sionna's, such as 133 and 171 (octal) for 7.
+    """
 
     def __init__(
         self,
-        k: Length | None = None,
-        n: Length | None = None,
-        rate: CodeRate | None = None,
+        k: PayloadBits = None,
+        n: CodedBits = None,
+        rate: CodeRate = None,
         constraint_length: Annotated[int, Field(ge=3, le=8)] = 7,
     ) -> None:
         super().__init__(k, n, rate)

@@ -34,11 +34,14 @@ class CRC(Block, type="crc"):
         coded: Tensor = sionna_adapter.crc_encoder(name, payload.shape[1], payload.device)(payload.float())
         return coded[:, -self.bits :].int()
 
+    def build(self, bits: Bits) -> None:
+        self.length = bits.values.shape[1]
+
     def forward(self, bits: Bits) -> Bits:
-        self.length, parity = bits.values.shape[1], self.parity(bits.values)
+        length, parity = bits.values.shape[1], self.parity(bits.values)
         soft = None if bits.soft is None else torch.cat([bits.soft, parity], 1)
-        uniform = bits.uniform and self.length >= 64
-        return Bits(torch.cat([bits.values.int(), parity], 1), soft, uniform, bits.payload)
+        uniform = bits.uniform and length >= 64
+        return Bits(torch.cat([bits.values.int(), parity], 1), soft, uniform, header=self.noted(length))
 
 
 class Checked(NamedTuple):
@@ -59,7 +62,7 @@ class CRCCheck(Block, type="crc_check"):
         self.of = of
 
     def forward(self, bits: Bits) -> Checked:
-        length = self.of.length
+        length = self.of.note_on(bits, self.of.length)
         if bits.values.shape[1] != length + self.of.bits:
             raise LinkError(f"the CRC sent {length + self.of.bits} bits, but this gets {bits.values.shape[1]}.")
         payload = bits.values[:, :length]

@@ -1,14 +1,16 @@
 """Reorders a frame's bits, so that a burst of errors is spread over its codewords."""
 
 import dataclasses
+import functools
 
 import torch
 from torch import Tensor
 
 from linksim.blocks.base.limits import Length
-from linksim.blocks.modulation.modems import Modulator
+from linksim.blocks.modulation.modulators import Modulator
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.block import Block
+from linksim.simulator.protocol.header import Header
 from linksim.simulator.protocol.ports import LLR, Bits
 
 
@@ -24,23 +26,23 @@ class Interleaver(Block, type="interleaver"):
         super().__init__()
         if rows and of:
             raise LinkError("give rows or of, not both.")
-        self.rows = (of.size - 1).bit_length() if of else rows
+        self.rows, self.of = rows, of
+
+    def orders(self, length: int, device: torch.device) -> tuple[Tensor, Tensor]:
+        """The order in which a frame's bits are sent, and its inverse."""
+        return _orders(length, (self.of.size - 1).bit_length() if self.of else self.rows, device)
 
     def build(self, bits: Bits) -> None:
-        length = bits.values.shape[1]
-        if self.rows:
-            order = (torch.arange(length) % -(-length // self.rows)).argsort(stable=True)
-        else:
-            order = torch.randperm(length, generator=torch.Generator().manual_seed(length))
-        self.order = torch.nn.Buffer(order, persistent=False)
-        self.inverse = torch.nn.Buffer(order.argsort(), persistent=False)
+        self.length = bits.values.shape[1]
 
     def length_after(self, length: int) -> int:
         return length
 
     def forward(self, bits: Bits) -> Bits:
-        soft = None if bits.soft is None else _reordered(bits.soft, self.order)
-        return dataclasses.replace(bits, values=_reordered(bits.values, self.order), soft=soft)
+        order, _ = self.orders(length := bits.values.shape[1], bits.values.device)
+        soft = None if bits.soft is None else _reordered(bits.soft, order)
+        header = Header(notes={id(self): length}, sent=_reordered_mask(bits.header.sent, order))
+        return dataclasses.replace(bits, values=_reordered(bits.values, order), soft=soft, header=header)
 
 
 class Deinterleaver(Block, type="deinterleaver"):
@@ -54,7 +56,21 @@ class Deinterleaver(Block, type="deinterleaver"):
         self.of = of
 
     def forward(self, llr: LLR) -> LLR:
-        return LLR(_reordered(llr.values, self.of.inverse))
+        _, inverse = self.of.orders(self.of.note_on(llr, self.of.length), llr.values.device)
+        return LLR(_reordered(llr.values, inverse), header=Header(sent=_reordered_mask(llr.header.sent, inverse)))
+
+
+@functools.lru_cache(64)
+def _orders(length: int, rows: int | None, device: torch.device) -> tuple[Tensor, Tensor]:
+    if rows:
+        order = (torch.arange(length, device="cpu") % -(-length // rows)).argsort(stable=True)
+    else:
+        order = torch.randperm(length, generator=torch.Generator().manual_seed(length), device="cpu")
+    return order.to(device), order.argsort().to(device)
+
+
+def _reordered_mask(sent: Tensor | None, order: Tensor) -> Tensor | None:
+    return None if sent is None else sent[order]
 
 
 def _reordered(values: Tensor, order: Tensor) -> Tensor:

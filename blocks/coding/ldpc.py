@@ -7,29 +7,29 @@ from pydantic import Field
 from torch import Tensor
 
 from linksim.blocks.base import sionna_adapter
-from linksim.blocks.base.limits import Length
-from linksim.blocks.coding.codes import SIZES_HELP, Code, CodeRate
+from linksim.blocks.coding.codes import Code, CodedBits, CodeRate, PayloadBits
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics.devices import has_kernels
 
 
 class LDPC(Code, type="ldpc"):
-    __doc__ = f"""5G LDPC (3GPP TS 38.212), decoded by belief propagation.
+    """5G LDPC (3GPP TS 38.212), decoded by belief propagation.
 
     k runs from 12 to 8448, and to 3824 below rate 1/3. The rate runs from 1/5 to 0.95, and less far for short
     codes. In training, gradients pass the decoder, which then floods, but not the encoder.
 
     - `iterations`: the most iterations of the decoder.
     - `schedule`: `layered` needs about half the iterations of `flooding`, Sionna's default. On a CPU it runs in
-      linksim's own fast decoder, which stops a codeword once its checks hold.{SIZES_HELP}"""
+      linksim's own fast decoder, which stops a codeword once its checks hold.
+    """
 
     least_k = 12
 
     def __init__(
         self,
-        k: Length | None = None,
-        n: Length | None = None,
-        rate: CodeRate | None = None,
+        k: PayloadBits = None,
+        n: CodedBits = None,
+        rate: CodeRate = None,
         iterations: Annotated[int, Field(ge=1, le=1000)] = 20,
         schedule: Literal["layered", "flooding"] = "layered",
     ) -> None:

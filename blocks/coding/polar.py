@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from linksim.blocks.base import sionna_adapter
-from linksim.blocks.base.limits import Length
-from linksim.blocks.coding.codes import SIZES_HELP, Code, CodeRate
+from linksim.blocks.coding.codes import Code, CodedBits, CodeRate, PayloadBits
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics.devices import has_kernels
 
@@ -20,19 +19,20 @@ _POLAR_LIMIT = 30.0  # Of an LLR, as in Sionna.
 
 
 class Polar(Code, type="polar"):
-    __doc__ = f"""5G polar code (3GPP TS 38.212, uplink), with its own CRC and list decoding. No gradient passes.
+    """5G polar code (3GPP TS 38.212, uplink), with its own CRC and list decoding. No gradient passes.
 
     k runs from 12 to 1013, and n up to 1088. n leaves room for the CRC: 6 bits, and 11 from k = 20.
 
-    - `list_size`: paths that the decoder keeps; 1 is plain successive cancellation.{SIZES_HELP}"""
+    - `list_size`: paths that the decoder keeps; 1 is plain successive cancellation.
+    """
 
     least_k = 12
 
     def __init__(
         self,
-        k: Length | None = None,
-        n: Length | None = None,
-        rate: CodeRate | None = None,
+        k: PayloadBits = None,
+        n: CodedBits = None,
+        rate: CodeRate = None,
         list_size: Literal[1, 2, 4, 8, 16, 32] = 8,
     ) -> None:
         super().__init__(k, n, rate)

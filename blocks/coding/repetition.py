@@ -2,16 +2,14 @@
 
 from torch import Tensor
 
-from linksim.blocks.base.limits import Length
-from linksim.blocks.coding.codes import SIZES_HELP, Code, CodeRate
+from linksim.blocks.coding.codes import Code, CodedBits, CodeRate, PayloadBits
 from linksim.simulator.common.errors import LinkError
 
 
 class Repetition(Code, type="repetition"):
-    __doc__ = f"""Sends each codeword's payload 1 / rate times in a row, and adds up the LLRs.
-    {SIZES_HELP}"""
+    """Sends each codeword's payload 1 / rate times in a row, and adds up the LLRs."""
 
-    def __init__(self, k: Length | None = None, n: Length | None = None, rate: CodeRate | None = None) -> None:
+    def __init__(self, k: PayloadBits = None, n: CodedBits = None, rate: CodeRate = None) -> None:
         super().__init__(k, n, rate)
 
     def check(self, k: int, n: int) -> None:

@@ -1,15 +1,16 @@
 """Labelled images as a source."""
 
 import functools
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakTensorKeyDictionary
 
 from linksim.blocks.base.limits import Width
 from linksim.blocks.data.array_files import Channels
 from linksim.blocks.data.augmentation import flip, shift
-from linksim.blocks.data.splits import load, load_own
+from linksim.blocks.data.splits import Examples, load, load_own
 from linksim.simulator.common.errors import LinkError, suggest
 from linksim.simulator.common.folders import data_folder
 from linksim.simulator.common.user_files import stamp, user_path
@@ -29,9 +30,17 @@ class Example(NamedTuple):
 class Drawn(NamedTuple):
     """Which examples a tensor of images holds."""
 
-    images: Tensor
-    split: Split
+    examples: Examples
     indices: Tensor
+
+
+_drawn: Any = WeakTensorKeyDictionary()
+
+
+def drawn_as(images: Tensor) -> Drawn | None:
+    """None unless they come straight from a data set."""
+    drawn: Drawn | None = _drawn.get(images)
+    return None if images._version else drawn
 
 
 class Dataset(Source, type="dataset"):
@@ -79,8 +88,6 @@ class Dataset(Source, type="dataset"):
                 f"numbered from 0 without gaps, not {classes}."
             )
         self.relabel = torch.nn.Buffer(torch.tensor(classes), persistent=False)
-        self.drawn: Drawn | None = None
-        self._order = functools.lru_cache(4)(self._shuffle)
 
     def examples(self, split: Split) -> int:
         return len(self.splits[split].labels)
@@ -88,7 +95,10 @@ class Dataset(Source, type="dataset"):
     def forward(self, batch: Batch) -> Example:
         count, end = self.examples(batch.split), batch.start + batch.size
         epochs = range(batch.start // count, (end - 1) // count + 1)
-        orders = [self._order(batch.seed, batch.copy, batch.split, epoch, batch.device) for epoch in epochs]
+        orders = [
+            _order(self.splits[batch.split], self.pairing, batch.seed, batch.copy, batch.split, epoch, batch.device)
+            for epoch in epochs
+        ]
         indices = torch.cat(
             [each[max(batch.start - n * count, 0) : end - n * count] for n, each in zip(epochs, orders, strict=True)]
         )
@@ -98,20 +108,9 @@ class Dataset(Source, type="dataset"):
             images = shift(images, self.max_shift)
             if self.mirrors:  # Each image turns over every epoch, which beats mirroring at random.
                 images = flip(images, (indices + torch.arange(batch.start, end, device=batch.device) // count) % 2 == 1)
-        self.drawn = Drawn(images / 255, batch.split, indices)
-        return Example(self.drawn.images, Label(self.relabel[labels[indices]], self.classes))
-
-    def _shuffle(self, seed: int, copy: int, split: Split, epoch: int, device: torch.device | str) -> Tensor:
-        def permutation(user: int) -> Tensor:
-            generator = torch.Generator().manual_seed(derive_seed(seed, user, split, epoch))
-            return torch.randperm(self.examples(split), generator=generator, device="cpu")
-
-        order = permutation(0 if self.pairing == "same_image" else copy)
-        if self.pairing == "same_class":
-            labels = self.splits[split].labels
-            places = labels[permutation(0)].argsort(stable=True)
-            order = order.scatter(0, places, order[labels[order].argsort(stable=True)])
-        return order.to(device)
+        images = images / 255
+        _drawn[images] = Drawn(self.splits[batch.split], indices)
+        return Example(images, Label(self.relabel[labels[indices]], self.classes))
 
     def summary(self) -> str:
         sizes = ", ".join(f"{self.examples(split):,} {split}" for split in self.splits)
@@ -123,3 +122,19 @@ class Dataset(Source, type="dataset"):
 
     def evaluation_identity(self) -> str:
         return " ".join(each.digest for each in self.splits.values())
+
+
+@functools.lru_cache(64)
+def _order(
+    examples: Examples, pairing: str, seed: int, copy: int, split: Split, epoch: int, device: torch.device | str
+) -> Tensor:
+    def permutation(user: int) -> Tensor:
+        generator = torch.Generator().manual_seed(derive_seed(seed, user, split, epoch))
+        return torch.randperm(len(examples.labels), generator=generator, device="cpu")
+
+    order = permutation(0 if pairing == "same_image" else copy)
+    if pairing == "same_class":
+        labels = examples.labels
+        places = labels[permutation(0)].argsort(stable=True)
+        order = order.scatter(0, places, order[labels[order].argsort(stable=True)])
+    return order.to(device)

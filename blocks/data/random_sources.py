@@ -3,13 +3,14 @@
 import torch
 from torch import Tensor
 
+from linksim.blocks.base.alphabet import HasAlphabet
 from linksim.blocks.base.limits import Alphabet, Length
 from linksim.simulator.numerics.randomness import random_words
 from linksim.simulator.protocol.block import Source
 from linksim.simulator.protocol.ports import Batch, Bits, Index
 
 
-class RandomIndices(Source, type="random_indices"):
+class RandomIndices(Source, HasAlphabet, type="random_indices"):
     """Frames of independent, uniform symbols.
 
     - `size`: the size of the alphabet.
@@ -18,7 +19,11 @@ class RandomIndices(Source, type="random_indices"):
 
     def __init__(self, size: Alphabet, symbols: Length) -> None:
         super().__init__()
-        self.size, self.symbols = size, symbols
+        self._size, self.symbols = size, symbols
+
+    @property
+    def size(self) -> int:
+        return self._size
 
     def forward(self, batch: Batch) -> Index:
         return Index(_uniform(self.size, batch, self.symbols), self.size, uniform=True)

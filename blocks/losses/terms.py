@@ -48,7 +48,10 @@ class BinaryCrossEntropy(Block, type="binary_cross_entropy"):
             logits = received.values
         else:
             logits = (received.values.float() if received.soft is None else received.soft).logit(1e-6)
-        return Loss(nn.functional.binary_cross_entropy_with_logits(logits, sent.values.float()), self.weight)
+        kept = slice(None) if received.header.sent is None else received.header.sent
+        return Loss(
+            nn.functional.binary_cross_entropy_with_logits(logits[:, kept], sent.values[:, kept].float()), self.weight
+        )
 
 
 class GaussianKL(Block, type="gaussian_kl"):

@@ -7,12 +7,12 @@ from torch import Tensor, nn
 
 from linksim.blocks.base.limits import Fraction, Length, Weight
 from linksim.blocks.losses import transport
-from linksim.blocks.modulation.modems import Modulator, modulator_after
+from linksim.blocks.modulation.modulators import Modulator, modulator_after
 from linksim.blocks.source_coding.quantizers import VectorQuantizer
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.graph.node import Node
 from linksim.simulator.protocol.block import Block
 from linksim.simulator.protocol.ports import Features, Loss
+from linksim.simulator.protocol.site import Site
 
 _PACE = 10.0  # pi = softmax(_PACE * beta): it has further to go than a network's weights.
 
@@ -46,7 +46,7 @@ class Wasserstein(Block, type="wasserstein"):
             axis = torch.arange(of.size) - (of.size - 1) / 2
             self._aim(axis.square() / of.size**2, axis[None])
 
-    def attach(self, node: Node) -> None:
+    def attach(self, node: Site) -> None:
         assert node.of is not None
         if self.target == "constellation" and (modulator := modulator_after(node.of, self.of.size)):
             self.shape_for(modulator)

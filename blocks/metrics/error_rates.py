@@ -10,14 +10,17 @@ from linksim.blocks.channels.flat import AWGN, Rayleigh, Rician
 from linksim.blocks.metrics import theory
 from linksim.blocks.modulation.bit_packing import bit_table
 from linksim.blocks.modulation.constellations import PSKRing, QAMGrid
-from linksim.blocks.modulation.modems import PSK, QAM, Demodulator
+from linksim.blocks.modulation.demodulators import Demodulator
+from linksim.blocks.modulation.joint_detection import joint_decisions
+from linksim.blocks.modulation.modulators import PSK, QAM, Modulator
 from linksim.blocks.receivers.equalizers import Equalizer
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.graph.node import Node, Values
-from linksim.simulator.numerics.arithmetic import look_up
+from linksim.simulator.numerics.arithmetic import inverse, look_up
 from linksim.simulator.protocol.block import Block
-from linksim.simulator.protocol.ports import Bits, Index, describe
-from linksim.simulator.protocol.tallies import Rate
+from linksim.simulator.protocol.lengths import by_length
+from linksim.simulator.protocol.ports import Bits, Index, Ledger, Signal, describe
+from linksim.simulator.protocol.site import Site, Values
+from linksim.simulator.protocol.tallies import Rate, Ratio
 
 
 class PlainLink(NamedTuple):
@@ -26,7 +29,7 @@ class PlainLink(NamedTuple):
     k_factor: float
 
 
-def plain_link(metric: Node, sample: Values) -> PlainLink | None:
+def plain_link(metric: Site, sample: Values) -> PlainLink | None:
     """What lies between a metric's two inputs, if it is just modulator, channel and demodulator."""
     for sent, received in (metric.taps, metric.taps[::-1]):
         if type(received.node.block) is not Demodulator:
@@ -40,13 +43,14 @@ def plain_link(metric: Node, sample: Values) -> PlainLink | None:
         if type(modulator.block) in (QAM, PSK) and modulator is received.node.of and modulator.taps == [sent]:
             assert isinstance(modulator.block, QAM | PSK)
             assert isinstance(channel.block, AWGN | Rayleigh)
-            variance = channel.block.noise_variance(*channel.read_inputs(sample))
+            variance = channel.block.noise_variance(channel.taps[0].read(sample))
             k_factor = getattr(channel.block, "k_factor", math.inf)
-            return PlainLink(modulator.block, 1 / variance, k_factor) if variance else None
+            even = sent.read(sample).lengths is None
+            return PlainLink(modulator.block, 1 / variance, k_factor) if variance and even else None
     return None
 
 
-def _exact_rates(metric: Node, sample: Values) -> theory.ErrorRates | None:
+def _exact_rates(metric: Site, sample: Values) -> theory.ErrorRates | None:
     link = plain_link(metric, sample)
     if link is None or not isinstance(link.modulator.constellation, QAMGrid | PSKRing):
         return None
@@ -63,19 +67,49 @@ def require_comparable(sent: Index | Bits, received: Index | Bits) -> None:
         )
 
 
-def _differences(sent: Index | Bits, received: Index | Bits) -> Tensor:
+def compared(sent: Index | Bits, received: Index | Bits) -> tuple[Tensor, Tensor]:
+    """Their values, without the items that were never sent."""
     require_comparable(sent, received)
-    return (sent.values.int() ^ received.values.int()).clamp_max_(1).sum(1, dtype=torch.int32)
+    masks = [value.header.sent for value in (sent, received) if value.header.sent is not None]
+    kept = torch.stack(masks).all(0) if masks else slice(None)
+    return sent.values[:, kept].int(), received.values[:, kept].int()
+
+
+def _differences(first: Tensor, second: Tensor) -> Rate:
+    return Rate((first.int() ^ second.int()).clamp_max_(1).sum(1, dtype=torch.int32), first.shape[1])
 
 
 class SymbolErrorRate(Block, type="symbol_error_rate"):
     """The fraction of indices that arrive changed."""
 
     def forward(self, sent: Index, received: Index) -> Rate:
-        return Rate(_differences(sent, received), sent.values.shape[1])
+        return _differences(*compared(sent, received))
 
-    def closed_form(self, node: Node, sample: Values) -> float | None:
+    def closed_form(self, node: Site, sample: Values) -> float | None:
         return rates.ser if (rates := _exact_rates(node, sample)) else None
+
+
+class JointSymbolErrorRate(Block, type="joint_symbol_error_rate"):
+    """The SER of the best decision on a user's own symbols, given that the other users' are in the samples too.
+
+    Wire the modulator's output, and the signal at the receiver. The decision is the most probable point, summed over
+    the others' points. It knows all gains, and each point's share on the validation split. It covers up to 4,096 sums:
+    in the plane, or for superposed QAM along each axis by itself. Past that the weakest users count as Gaussian noise.
+    """
+
+    def attach(self, node: Site) -> None:
+        if isinstance(modulator := node.producers[0].block, Modulator):
+            modulator.priors_wanted = True
+
+    def forward(self, sent: Signal, received: Signal) -> Rate:
+        if (own := sent.header.symbols) is None or sent.header.mix:
+            raise LinkError("the first wire should come from a digital modulator.")
+        if sent.uses != received.uses:
+            raise LinkError(f"the modulator sent {sent.uses} symbols, but this gets {received.uses}.")
+        heard = received.header.symbols or own
+        labels = own.constellation.nearest(sent.samples * inverse(sent.gain * own.scale))
+        kept = slice(None) if heard.sent is None else heard.sent
+        return _differences(labels[:, kept], joint_decisions(received, heard)[:, kept])
 
 
 class BitErrorRate(Block, type="bit_error_rate"):
@@ -90,12 +124,11 @@ class BitErrorRate(Block, type="bit_error_rate"):
         self.ones = torch.nn.Buffer(ones, persistent=False)
 
     def forward(self, sent: Bits | Index, received: Bits | Index) -> Rate:
-        require_comparable(sent, received)
-        changed = sent.values.int() ^ received.values.int()
+        changed = torch.bitwise_xor(*compared(sent, received))
         errors = look_up(self.ones, changed).sum(1, dtype=torch.int32)
         return Rate(errors, changed.shape[1] * self.width)
 
-    def closed_form(self, node: Node, sample: Values) -> float | None:
+    def closed_form(self, node: Site, sample: Values) -> float | None:
         return rates.ber if (rates := _exact_rates(node, sample)) else None
 
 
@@ -103,8 +136,29 @@ class BlockErrorRate(Block, type="block_error_rate"):
     """The fraction of frames with at least one error, or that the receiver rejected by their CRC."""
 
     def forward(self, sent: Bits | Index, received: Bits | Index) -> Rate:
-        failed = _differences(sent, received) > 0
-        for each in (sent, received):
-            if isinstance(each, Bits) and each.valid is not None:
-                failed |= ~each.valid
-        return Rate(failed)
+        return _block_errors(sent, received)
+
+
+def _block_errors(sent: Bits | Index, received: Bits | Index) -> Rate:
+    failed = _differences(*compared(sent, received)).values > 0
+    for value in (sent, received):
+        if isinstance(value, Bits) and value.valid is not None:
+            failed |= ~value.valid
+    return Rate(failed)
+
+
+class Throughput(Block, type="throughput"):
+    """The bits of the frames that arrive without an error, per forward channel use of the whole link."""
+
+    reads_lengths = True
+
+    def forward(self, sent: Bits | Index, received: Bits | Index, ledger: Ledger) -> Ratio:
+        return Ratio(by_length(_delivered, [sent, received]), ledger.total(ledger.uses), best="highest")
+
+
+def _delivered(sent: Bits | Index, received: Bits | Index) -> Tensor:
+    share = compared(sent, received)[0].shape[1] / sent.values.shape[1]
+    bits = sent.header.payload or sent.room() or 0
+    return ~_block_errors(sent, received).values * torch.as_tensor(
+        bits * share, dtype=torch.float64, device=sent.values.device
+    )

@@ -49,7 +49,7 @@ class PSNR(Block, type="psnr"):
     """
 
     def forward(self, received: Image, sent: Image) -> Mean:
-        return Mean(-10 * _squared_errors(received, sent).clamp_min(1e-10).log10())
+        return Mean(-10 * _squared_errors(received, sent).clamp_min(1e-10).log10(), best="highest")
 
     def files(self, name: str, points: Sequence[Showing]) -> dict[str, Exhibit]:
         rows: list[tuple[str, Tensor]] = []
@@ -87,4 +87,4 @@ class SSIM(Block, type="ssim"):
         x, y, squares, product = smooth.view(4, len(sent), -1)
         structure = (2 * (product - x * y) + 0.03**2) / (squares - x * x - y * y + 0.03**2)
         x, y = x + 0.5, y + 0.5
-        return Mean((structure * (2 * x * y + 0.01**2) / (x * x + y * y + 0.01**2)).mean(1))
+        return Mean((structure * (2 * x * y + 0.01**2) / (x * x + y * y + 0.01**2)).mean(1), best="highest")

@@ -31,7 +31,7 @@ class LatentOverlap(Block, type="latent_overlap"):
             raise LinkError(f"all users need equally many features, not {sorted(sizes)}.")
         units = nn.functional.normalize(torch.stack([each.flatten(1) for each in features], 1), dim=2)
         pairs = max(1, math.comb(len(features), 2))
-        return Mean((units @ units.mT).triu(1).abs().sum((1, 2)) / pairs)
+        return Mean((units @ units.mT).triu(1).abs().sum((1, 2)) / pairs, best="lowest")
 
     def needs_calibration(self) -> bool:
         return self.built
@@ -79,7 +79,7 @@ class InformationChange(Block, type="information_change"):
             nn.functional.cross_entropy(probe.logits(each.flatten(1)), label.values, reduction="none")
             for probe, each in zip(self.probes, (sent, received), strict=True)
         )
-        return Mean((before - after) / math.log(2))
+        return Mean((before - after) / math.log(2), best="highest")
 
 
 class _LinearProbe:

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from linksim.blocks.losses.wasserstein import Wasserstein
-from linksim.blocks.metrics.error_rates import plain_link, require_comparable
+from linksim.blocks.metrics.error_rates import compared, plain_link
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.graph.node import Node, Values
 from linksim.simulator.protocol.block import Block
 from linksim.simulator.protocol.ports import Index
+from linksim.simulator.protocol.site import Site, Values
 from linksim.simulator.protocol.tallies import Histogram
 
 _MAX_JOINT_ALPHABET = 256
@@ -30,14 +30,16 @@ class Perplexity(Block, type="perplexity"):
     """2 to the entropy of the indices: 1 with one codeword in use, and K with uniform use."""
 
     def forward(self, index: Index) -> Histogram:
-        return Histogram(index.values, _size(index), lambda counts: 2 ** _entropy(counts), (1, _size(index)))
+        return Histogram(
+            compared(index, index)[0], _size(index), lambda counts: 2 ** _entropy(counts), (1, _size(index)), "highest"
+        )
 
 
 class SymbolEntropy(Block, type="symbol_entropy"):
     """The entropy of the indices, in bits per symbol."""
 
     def forward(self, index: Index) -> Histogram:
-        return Histogram(index.values, _size(index), _entropy, (0, math.log2(_size(index))))
+        return Histogram(compared(index, index)[0], _size(index), _entropy, (0, math.log2(_size(index))), "highest")
 
 
 class MutualInformation(Block, type="mutual_information"):
@@ -49,7 +51,7 @@ class MutualInformation(Block, type="mutual_information"):
     closed_form_name = "capacity"
 
     def forward(self, sent: Index, received: Index) -> Histogram:
-        require_comparable(sent, received)
+        first, second = compared(sent, received)
         if (size := _size(sent)) > _MAX_JOINT_ALPHABET:
             raise LinkError(f"this counts pairs of up to {_MAX_JOINT_ALPHABET} indices, not {size}.")
 
@@ -57,9 +59,9 @@ class MutualInformation(Block, type="mutual_information"):
             joint = counts.view(size, size)
             return _entropy(joint.sum(0)) + _entropy(joint.sum(1)) - _entropy(counts)
 
-        return Histogram(sent.values * size + received.values, size**2, information, (0, math.log2(size)))
+        return Histogram(first * size + second, size**2, information, (0, math.log2(size)), "highest")
 
-    def closed_form(self, node: Node, sample: Values) -> float | None:
+    def closed_form(self, node: Site, sample: Values) -> float | None:
         link = plain_link(node, sample)
         return math.log2(1 + link.snr) if link and math.isinf(link.k_factor) else None
 
@@ -78,4 +80,4 @@ class TargetDistance(Block, type="target_distance"):
         def distance(counts: Tensor) -> float:
             return float(self.of.distance_to_target(counts / counts.sum()))
 
-        return Histogram(index.values, _size(index), distance, (0, math.inf))
+        return Histogram(compared(index, index)[0], _size(index), distance, (0, math.inf), "lowest")

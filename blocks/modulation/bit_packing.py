@@ -5,12 +5,11 @@ import math
 import torch
 from torch import Tensor
 
+from linksim.blocks.base.alphabet import HasAlphabet
 from linksim.blocks.base.limits import Alphabet
-from linksim.blocks.data.random_sources import RandomIndices
-from linksim.blocks.modulation.modems import Modulator
-from linksim.blocks.source_coding.quantizers import VectorQuantizer
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.block import Block
+from linksim.simulator.protocol.header import Header
 from linksim.simulator.protocol.ports import Bits, Index
 
 
@@ -29,21 +28,29 @@ class BitsToIndex(Block, type="bits_to_index"):
     - `size`: the size of that alphabet, if there is no `of`.
     """
 
-    def __init__(
-        self, of: Modulator | VectorQuantizer | RandomIndices | None = None, size: Alphabet | None = None
-    ) -> None:
+    def __init__(self, of: HasAlphabet | None = None, size: Alphabet | None = None) -> None:
         super().__init__()
         if (of is None) == (size is None):
             raise LinkError("give either of (a modulator, quantizer or source) or size.")
-        self.size: int = of.size if of else size or 0
-        self.width = (self.size - 1).bit_length()
+        self.of, self.given = of, size
+
+    @property
+    def size(self) -> int:
+        return self.of.size if self.of else self.given or 0
+
+    @property
+    def width(self) -> int:
+        return (self.size - 1).bit_length()
+
+    def build(self, bits: Bits) -> None:
+        self.length = bits.values.shape[1]
 
     def length_after(self, length: int) -> int:
         return math.ceil(length / self.width)
 
     def forward(self, bits: Bits) -> Index:
-        self.length = bits.values.shape[1]
-        padding, patterns = -self.length % self.width, 2**self.width
+        length = bits.values.shape[1]
+        padding, patterns = -length % self.width, 2**self.width
 
         def grouped(tensor: Tensor) -> Tensor:
             return torch.nn.functional.pad(tensor, (0, padding)).reshape(len(tensor), -1, self.width)
@@ -63,7 +70,10 @@ class BitsToIndex(Block, type="bits_to_index"):
                 folded = torch.arange(self.size, patterns, device=soft.device) - patterns // 2
                 soft = soft[..., : self.size].index_add(2, folded, soft[..., self.size :])
         uniform = bits.uniform and not padding and self.size == patterns
-        return Index(values, self.size, soft, uniform, bits.payload, padding)
+        sent = None if bits.header.sent is None else grouped(bits.header.sent[None])[0].any(1)
+        return Index(
+            values, self.size, soft, uniform, padding=padding, header=Header(notes={id(self): length}, sent=sent)
+        )
 
 
 class IndexToBits(Block, type="index_to_bits"):
@@ -84,8 +94,8 @@ class IndexToBits(Block, type="index_to_bits"):
             )
             raise LinkError(f"this takes indices {wanted}.")
         table = bit_table(size, index.values.device)
-        length = self.of.length if self.of else None
+        length = self.of.note_on(index, self.of.length) if self.of else None
         values = table[index.values].flatten(1)[:, :length]
         soft = None if index.soft is None else (index.soft @ table.float()).flatten(1)[:, :length]
-        payload = index.payload_bits or length or index.values.shape[1] * math.log2(size)
-        return Bits(values, soft, index.uniform and size == 2 ** table.shape[1], payload)
+        sent = None if index.header.sent is None else index.header.sent.repeat_interleave(table.shape[1])[:length]
+        return Bits(values, soft, index.uniform and size == 2 ** table.shape[1], header=Header(sent=sent))

@@ -18,6 +18,8 @@ class Constellation(nn.Module):
         super().__init__()
         self.order = len(points)
         self.coordinates = nn.Buffer(torch.view_as_real(points).float(), persistent=False)
+        # The points' shares on the validation split, if a receiver asked the modulator for them.
+        self.priors = torch.full((self.order,), 1 / self.order, dtype=torch.float64, device="cpu")
 
     @property
     def points(self) -> Tensor:
@@ -58,11 +60,16 @@ class QAMGrid(Constellation):
         self.spacing = spacing
         self.labels = nn.Buffer(labels.int(), persistent=False)
 
+    def levels(self, axis: int) -> Tensor:
+        """Along I or Q, from the most negative up."""
+        count = self.labels.shape[axis]
+        return (torch.arange(count, device=self.labels.device) - (count - 1) / 2) * self.spacing
+
     def nearest(self, samples: Tensor) -> Tensor:
         columns, rows = self.labels.shape
         pairs = torch.view_as_real(samples.detach()).float().contiguous()
         if has_kernels(pairs.device):
-            from linksim.simulator.numerics.kernels import grid_cells
+            from linksim.blocks.modulation.grid_kernel import grid_cells
 
             cells = self.labels.new_empty(samples.shape)
             grid_cells(pairs.view(-1).numpy(), np.float32(1 / self.spacing), columns, rows, cells.view(-1).numpy())

@@ -8,11 +8,12 @@ from torch import Tensor
 
 from linksim.blocks.base.limits import Fraction
 from linksim.blocks.modulation.constellations import QAMGrid
-from linksim.blocks.modulation.modems import Modulator
+from linksim.blocks.modulation.modulators import Modulator
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics.arithmetic import abs_squared
 from linksim.simulator.numerics.devices import has_kernels
 from linksim.simulator.protocol.block import Block
+from linksim.simulator.protocol.header import Header
 from linksim.simulator.protocol.ports import LLR, Bits, Signal
 
 _LEAST_VARIANCE = 1e-12  # Keeps LLRs finite without noise.
@@ -37,16 +38,27 @@ class SoftDemodulator(Block, type="soft_demodulator"):
         priors: Literal["uniform", "measured"] | list[Fraction] = "uniform",
     ) -> None:
         super().__init__()
+        self.of, self.priors = of, priors
+        of.priors_wanted |= priors == "measured"
+        self.exact = method == "exact"
+        self.join: Callable[[Tensor, Tensor], Tensor] = torch.logaddexp if self.exact else torch.maximum
+        if of.order is not None:
+            self._fit_to_the_order()
+
+    def build(self, signal: Signal) -> None:
+        self._fit_to_the_order()
+
+    def _fit_to_the_order(self) -> None:
+        of, priors = self.of, self.priors
         if of.size & (of.size - 1):
             raise LinkError(f"bits need a number of points that is a power of two, not {of.size}. Use demodulator.")
         if isinstance(priors, list) and (len(priors) != of.size or abs(sum(priors) - 1) > 0.011):
             raise LinkError(f"priors needs {of.size} values that add up to 1, not {len(priors)} with {sum(priors):g}.")
-        self.of, self.priors, self.width = of, priors, of.size.bit_length() - 1
-        self.exact = method == "exact"
-        self.join: Callable[[Tensor, Tensor], Tensor] = torch.logaddexp if self.exact else torch.maximum
+        self.width = of.size.bit_length() - 1
 
     def forward(self, signal: Signal) -> LLR:
-        samples, gain = signal.samples, signal.gain * self.of.scale
+        symbols = self.of.symbols_in(signal)
+        samples, gain = signal.samples, signal.gain * symbols.scale
         precision = 1 / torch.as_tensor(signal.noise_variance, device=samples.device).clamp_min(_LEAST_VARIANCE)
         matched = samples * ((gain.conj() if isinstance(gain, Tensor) else gain) * precision)
         strength = (abs_squared(gain) * precision).expand(samples.shape)
@@ -59,7 +71,9 @@ class SoftDemodulator(Block, type="soft_demodulator"):
             terms = torch.stack([matched.real, matched.imag, strength, torch.ones_like(strength)])
             parts = terms.split(max(1, _SCORES_AT_ONCE // len(axes[0])), 1)
             ratios = torch.cat([self._interleaved([self._ratios(each @ part) for each in axes]) for part in parts])
-        return LLR(ratios.view(len(samples), -1)[:, : signal.uses * self.width - self.of.padding])
+        length = signal.uses * self.width - symbols.padding
+        sent = None if symbols.sent is None else symbols.sent.repeat_interleave(self.width)[:length]
+        return LLR(ratios.view(len(samples), -1)[:, :length], header=Header(sent=sent))
 
     def _interleaved(self, axes: list[list[Tensor]]) -> Tensor:
         return torch.stack([axes[bit % len(axes)][bit // len(axes)] for bit in range(self.width)], 1)
@@ -68,7 +82,7 @@ class SoftDemodulator(Block, type="soft_demodulator"):
         """For each independent axis, what turns a symbol's terms into a log probability per label."""
         points: Tensor = self.of.constellation.coordinates
         if self.priors != "uniform":
-            priors = self.of.usage if self.priors == "measured" else points.new_tensor(self.priors)
+            priors = self.of.constellation.priors if self.priors == "measured" else points.new_tensor(self.priors)
             return [_scoring(points, priors.to(points).clamp_min(_LEAST_PRIOR).log())]
         axes = [points]
         if isinstance(self.of.constellation, QAMGrid):

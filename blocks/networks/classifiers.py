@@ -2,28 +2,29 @@
 
 from torch import Tensor, nn
 
-from linksim.blocks.base.limits import Alphabet, Width
+from linksim.blocks.base.limits import Alphabet
 from linksim.blocks.data.datasets import Dataset
-from linksim.blocks.networks.network import BACKBONE_HELP, Backbone, Network, Widths
+from linksim.blocks.networks.network import Backbone, Frozen, Hidden, Network, Weights, Widths
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.ports import Features, Image, Logits
 
 
 class Classifier(Network, type="classifier"):
-    __doc__ = f"""A backbone and a linear layer that score each class.
+    """A backbone and a linear layer that score each class.
 
     - `of`: the data set whose classes it tells apart.
-    - `classes`: their number, if there is no `of`.{BACKBONE_HELP}"""
+    - `classes`: their number, if there is no `of`.
+    """
 
     def __init__(
         self,
         of: Dataset | None = None,
         classes: Alphabet | None = None,
         backbone: Backbone = "auto",
-        hidden: Width = 256,
-        widths: Widths | None = None,
-        weights: str | None = None,
-        frozen: bool | None = None,
+        hidden: Hidden = 256,
+        widths: Widths = None,
+        weights: Weights = None,
+        frozen: Frozen = None,
     ) -> None:
         super().__init__(backbone, hidden, widths, weights, frozen)
         if (of is None) == (classes is None):

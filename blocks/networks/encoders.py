@@ -7,21 +7,22 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from linksim.blocks.base.limits import Length, Width, limit_weights
-from linksim.blocks.networks.network import BACKBONE_HELP, Backbone, Network, Widths
+from linksim.blocks.base.limits import Length, limit_weights
+from linksim.blocks.networks.network import Backbone, Frozen, Hidden, Network, Weights, Widths
 from linksim.simulator.protocol.ports import Features, Gaussian, Image
 
-Shape = Annotated[list[Length], Field(min_length=1, max_length=3)]
-Dropout = Annotated[float, Field(ge=0, lt=1)]
-
-_ENCODER_HELP = f"""
-    - `shape`: the shape of one example's features, such as `[symbols, 2]` for an analog link.
-    - `dropout`: the share of the backbone's features that training drops.{BACKBONE_HELP}"""
+Shape = Annotated[
+    list[Length],
+    Field(min_length=1, max_length=3),
+    Field(description="the shape of one example's features, such as `[symbols, 2]` for an analog link."),
+]
+Dropout = Annotated[
+    float, Field(ge=0, lt=1), Field(description="the share of the backbone's features that training drops.")
+]
 
 
 class Encoder(Network, type="encoder"):
-    __doc__ = f"""A backbone and a head that give features of a stated shape.
-    {_ENCODER_HELP}"""
+    """A backbone and a head that give features of a stated shape."""
 
     values_per_feature = 1
 
@@ -30,10 +31,10 @@ class Encoder(Network, type="encoder"):
         shape: Shape,
         dropout: Dropout = 0.0,
         backbone: Backbone = "auto",
-        hidden: Width = 256,
-        widths: Widths | None = None,
-        weights: str | None = None,
-        frozen: bool | None = None,
+        hidden: Hidden = 256,
+        widths: Widths = None,
+        weights: Weights = None,
+        frozen: Frozen = None,
     ) -> None:
         super().__init__(backbone, hidden, widths, weights, frozen)
         self.shape, self.dropout = shape, dropout
@@ -56,9 +57,10 @@ class Encoding(NamedTuple):
 
 
 class GaussianEncoder(Encoder, type="gaussian_encoder"):
-    __doc__ = f"""An encoder that gives a diagonal Gaussian, and in training a sample of it.
+    """An encoder that gives a diagonal Gaussian, and in training a sample of it.
 
-    - `sample`: whether evaluation sends a sample too. By default it sends the mean.{_ENCODER_HELP}"""
+    - `sample`: whether evaluation sends a sample too. By default it sends the mean.
+    """
 
     values_per_feature = 2
 
@@ -68,10 +70,10 @@ class GaussianEncoder(Encoder, type="gaussian_encoder"):
         sample: bool = False,
         dropout: Dropout = 0.0,
         backbone: Backbone = "auto",
-        hidden: Width = 256,
-        widths: Widths | None = None,
-        weights: str | None = None,
-        frozen: bool | None = None,
+        hidden: Hidden = 256,
+        widths: Widths = None,
+        weights: Weights = None,
+        frozen: Frozen = None,
     ) -> None:
         super().__init__(shape, dropout, backbone, hidden, widths, weights, frozen)
         self.sample = sample

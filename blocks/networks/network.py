@@ -3,35 +3,46 @@
 import copy
 import math
 from contextlib import nullcontext
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from linksim.blocks.base.limits import Width, limit_weights
-from linksim.blocks.data.datasets import Dataset
+from linksim.blocks.data.datasets import Dataset, drawn_as
 from linksim.blocks.networks.backbones import Perceptron, SmallConv, StagedConv, mixed_precision
 from linksim.blocks.networks.pretrained import SHIPPED, Pretrained, load_pretrained
 from linksim.simulator.common.errors import LinkError, extra, suggest
 from linksim.simulator.common.events import Events
 from linksim.simulator.common.user_files import user_path
-from linksim.simulator.graph.node import Node
 from linksim.simulator.protocol.block import Block
+from linksim.simulator.protocol.site import Site
 
-Backbone = Literal["auto", "mlp", "small_conv", "conv", "pretrained"] | Annotated[str, Field(pattern=r"^timm/\w+$")]
-Widths = Annotated[list[Width], Field(min_length=1, max_length=8)]
-
-BACKBONE_HELP = """
-    - `backbone`: `mlp`, `small_conv`, `conv`, `pretrained`, or `timm/NAME` (random weights; needs the timm extra).
-      `auto` takes `pretrained` for CIFAR-10, `small_conv` for images of up to 16 pixels a side, `conv` for
-      larger ones, and `mlp` for anything else.
-    - `hidden`: the width of the fully connected layers.
-    - `widths`: the channels of each stage of `conv`; by default 32, 128 and 192.
-    - `weights`: a file from `linksim export` for `pretrained`; by default the shipped CIFAR-10 backbone.
-    - `frozen`: whether `pretrained` stays fixed, as it does by default. Its features are then computed once per
-      data set and cached, and the images are not augmented.
-    """
+Backbone = Annotated[
+    Literal["auto", "mlp", "small_conv", "conv", "pretrained"] | Annotated[str, Field(pattern=r"^timm/\w+$")],
+    Field(
+        description="`mlp`, `small_conv`, `conv`, `pretrained`, or `timm/NAME` (random weights; needs the timm "
+        "extra). `auto` takes `pretrained` for CIFAR-10, `small_conv` for images of up to 16 pixels a "
+        "side, `conv` for larger ones, and `mlp` for anything else."
+    ),
+]
+Hidden = Annotated[Width, Field(description="the width of the fully connected layers.")]
+Widths = Annotated[
+    Annotated[list[Width], Field(min_length=1, max_length=8)] | None,
+    Field(description="the channels of each stage of `conv`; by default 32, 128 and 192."),
+]
+Weights = Annotated[
+    str | None,
+    Field(description="a file from `linksim export` for `pretrained`; by default the shipped CIFAR-10 backbone."),
+]
+Frozen = Annotated[
+    bool | None,
+    Field(
+        description="whether `pretrained` stays fixed, as it does by default. Its features are then computed once per"
+        " data set and cached, and the images are not augmented."
+    ),
+]
 
 
 class Network(Block):
@@ -40,13 +51,11 @@ class Network(Block):
     ) -> None:
         super().__init__()
         self.kind, self.hidden, self.widths, self.weights, self.frozen = (backbone, hidden, widths, weights, frozen)
-        self._sources: list[Dataset] = []  # A list, so that the source is not taken for a submodule.
         self._sees_cifar10 = False
         self._pretrained: Pretrained | None = None
         self._events: Events | None = None  # Set in a run. A check must not wait for a whole split.
 
-    def attach(self, node: Node) -> None:
-        self._sources = [each.block for each in node.producers if isinstance(each.block, Dataset)]
+    def attach(self, node: Site) -> None:
         while node.producers:
             node = node.producers[0]
         self._sees_cifar10 = isinstance(node.block, Dataset) and node.block.name == "cifar10"
@@ -96,6 +105,9 @@ class Network(Block):
             return nn.Identity() if self.frozen else copy.deepcopy(self._pretrained.network).requires_grad_(True)
         return _timm_model(self.kind.removeprefix("timm/"), channels)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_events": None}
+
     def prepare(self, events: Events) -> None:
         self._events = events
 
@@ -104,8 +116,8 @@ class Network(Block):
             with mixed_precision(self, inputs.device) if self.kind.startswith("timm/") else nullcontext():
                 features: Tensor = self.backbone(inputs)
             return features.float()
-        if self._events and self._sources and (drawn := self._sources[0].drawn) and drawn.images is inputs:
-            return self._pretrained.features(self._sources[0].splits[drawn.split], self._events)[drawn.indices]
+        if self._events and (drawn := drawn_as(inputs)):
+            return self._pretrained.features(drawn.examples, self._events)[drawn.indices]
         return self._pretrained.recall(inputs)
 
     def summary(self) -> str:

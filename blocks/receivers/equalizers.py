@@ -3,11 +3,11 @@
 from typing import Literal
 
 from linksim.simulator.numerics.arithmetic import inverse
-from linksim.simulator.protocol.block import Block
+from linksim.simulator.protocol.medium import Receiver
 from linksim.simulator.protocol.ports import Signal
 
 
-class Equalizer(Block, type="equalizer"):
+class Equalizer(Receiver, type="equalizer"):
     """Undoes the known gain g, and hands on the gain and the noise variance that remain.
 
     - `method`: `zf` multiplies by 1 / g, and `mmse` by conj(g) / (|g|^2 + noise variance).

@@ -4,21 +4,24 @@ import bisect
 import functools
 import hashlib
 import io
-from typing import ClassVar, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import cachetools
 import numpy as np
 import PIL.Image
 import torch
 from numpy.typing import NDArray
+from pydantic import Field
 from torch import Tensor
 
 from linksim.blocks.base.limits import Length
 from linksim.blocks.source_coding.image_formats import Format, JPEGFormat, Picture, Setting, WebPFormat
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.graph.node import Node
-from linksim.simulator.protocol.block import Block, Medium
+from linksim.simulator.protocol.abilities import ChangesLength
+from linksim.simulator.protocol.block import Block
+from linksim.simulator.protocol.medium import Medium
 from linksim.simulator.protocol.ports import Bits, Image
+from linksim.simulator.protocol.site import Site
 from linksim.simulator.protocol.tallies import Rate
 
 _SHRINKS = (1, 2, 4)
@@ -27,22 +30,21 @@ _GREY = 128
 # Each sweep point and candidate tries much the same settings on the same images.
 _streams: cachetools.LRUCache[object, bytes] = cachetools.LRUCache(2**29, lambda stream: len(stream) + 400)
 
-_CODEC_HELP = """
-
-    Each image gets the best quality that fits the frame. If none does, it is coded at half or a quarter of its size,
-    and if that fails too, it is lost. One byte names the setting, headers that the receiver knows are not sent, and
-    the frame is padded and scrambled. Images have 1 or 3 channels.
-
-    - `uses`: channel uses per image. The frame is as long as the blocks between here and the channel allow.
-    - `size`: the bytes per frame, in place of `uses`.
-    - `shrink`: 2 or 4 start from half or a quarter of the size, which can be better for short frames.
-    """
+Uses = Annotated[
+    Length | None,
+    Field(description="channel uses per image. The frame is as long as the blocks between here and the channel allow."),
+]
+Bytes = Annotated[Length | None, Field(description="the bytes per frame, in place of `uses`.")]
+Shrink = Annotated[
+    Literal[1, 2, 4],
+    Field(description="2 or 4 start from half or a quarter of the size, which can be better for short frames."),
+]
 
 
 class Codec(Block):
     format: ClassVar[Format]
 
-    def __init__(self, uses: Length | None = None, size: Length | None = None, shrink: Literal[1, 2, 4] = 1) -> None:
+    def __init__(self, uses: Uses = None, size: Bytes = None, shrink: Shrink = 1) -> None:
         super().__init__()
         if (uses is None) == (size is None):
             raise LinkError("give either uses or size.")
@@ -51,13 +53,13 @@ class Codec(Block):
         self.uses, self.size, self.shrink = uses, size or 0, shrink
         self.settings = [Setting(each, quality) for each in _SHRINKS for quality in self.format.qualities]
 
-    def attach(self, node: Node) -> None:
+    def attach(self, node: Site) -> None:
         if self.uses is None:
             return
         node.looks_at = _path_to_the_air(node)
 
         def uses_of(size: int) -> int:
-            return functools.reduce(lambda length, each: each.block.length_after(length), node.looks_at, 8 * size)
+            return functools.reduce(lambda length, each: _length_after(each, length), node.looks_at, 8 * size)
 
         self.size = bisect.bisect_right(range(1, _MAX_BYTES + 1), self.uses, key=uses_of)
         if not self.size:
@@ -78,7 +80,12 @@ class Codec(Block):
         return Bits(torch.from_numpy(bits).to(image.device))
 
     def _frame(self, pixels: NDArray[np.uint8]) -> bytes:
-        identity = self.type_name, pixels.shape, hashlib.blake2b(pixels.data, digest_size=16).digest()
+        identity = (
+            type(self.format),
+            self.format.qualities,
+            pixels.shape,
+            hashlib.blake2b(pixels.data, digest_size=16).digest(),
+        )
 
         def stream(number: int) -> bytes:
             if (found := _streams.get((identity, number))) is None:
@@ -103,7 +110,7 @@ class Codec(Block):
         full = size[0], size[1]
         file = self.format.as_file(frame[1:], mode, setting.size(full), setting.quality)
         try:
-            picture = PIL.Image.open(io.BytesIO(file), formats=[self.type_name]).convert(mode)
+            picture = PIL.Image.open(io.BytesIO(file), formats=[self.format.name]).convert(mode)
         except (OSError, EOFError):
             return None
         return picture.resize(full, PIL.Image.Resampling.BICUBIC)
@@ -112,8 +119,14 @@ class Codec(Block):
         return f"{self.size} bytes per image"
 
 
-def _path_to_the_air(node: Node) -> list[Node]:
-    path: list[Node] = []
+def _length_after(node: Site, length: int) -> int:
+    if not isinstance(node.block, ChangesLength):
+        raise LinkError(f"{node.name} does not say how it changes the length of a frame. Give it length_after.")
+    return node.block.length_after(length)
+
+
+def _path_to_the_air(node: Site) -> list[Site]:
+    path: list[Site] = []
     while onward := [each for each in node.consumers if _carries_on(each, in_the_air=isinstance(node.block, Medium))]:
         path.append(node := onward[0])
     if not isinstance(node.block, Medium):
@@ -121,20 +134,28 @@ def _path_to_the_air(node: Node) -> list[Node]:
     return path
 
 
-def _carries_on(node: Node, in_the_air: bool) -> bool:
+def _carries_on(node: Site, in_the_air: bool) -> bool:
     if isinstance(node.block, Medium):
         return True
     return not in_the_air and any(map(node.gives, ("Bits", "Index", "Signal")))
 
 
 class JPEG(Codec, type="jpeg"):
-    __doc__ = f"""Baseline JPEG, by libjpeg through Pillow.{_CODEC_HELP}"""
+    """Baseline JPEG, by libjpeg through Pillow.
+
+    Each image gets the best quality that fits the frame. If none does, it is coded at half or a quarter of its size,
+    and if that fails too, it is lost. One byte names the setting, headers that the receiver knows are not sent, and
+    the frame is padded and scrambled. Images have 1 or 3 channels.
+    """
 
     format = JPEGFormat()
 
 
 class WebP(Codec, type="webp"):
-    __doc__ = f"""Lossy WebP at its slowest and best setting, by libwebp through Pillow.{_CODEC_HELP}"""
+    """Lossy WebP at its slowest and best setting, by libwebp through Pillow.
+
+    Its frames are made as those of `jpeg` are.
+    """
 
     format = WebPFormat()
 

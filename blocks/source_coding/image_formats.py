@@ -19,6 +19,7 @@ class Setting(NamedTuple):
 
 
 class Format:
+    name: str
     qualities: tuple[int, ...]
 
     def compress(self, picture: Picture, quality: int) -> bytes:
@@ -38,6 +39,7 @@ def _saved(picture: Picture, kind: str, **options: int) -> bytes:
 class JPEGFormat(Format):
     """With the standard tables, the header of about 620 bytes follows from the size and the quality."""
 
+    name = "JPEG"
     qualities = (1, 3, 4, 5, 6, 8, 10, 12, 14, 17, 20, 24, 28, 33, 39, 46, 54, 61, 68, 74, 79, 84, 88, 91, 94, 96, 98)
 
     def compress(self, picture: Picture, quality: int) -> bytes:
@@ -57,6 +59,7 @@ def _jpeg_header(mode: str, size: tuple[int, int], quality: int) -> bytes:
 class WebPFormat(Format):
     """What is sent is VP8's frame tag and its partitions."""
 
+    name = "WEBP"
     qualities = (0, 1, 2, 4, 6, 9, 13, 18, 24, 31, 39, 48, 58, 68, 76, 80, 84, 87, 90, 93, 95, 97, 99)
 
     def compress(self, picture: Picture, quality: int) -> bytes:

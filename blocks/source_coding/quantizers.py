@@ -1,54 +1,65 @@
 """From features to codeword indices, and back."""
 
-import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
+from linksim.blocks.base.alphabet import HasAlphabet
 from linksim.blocks.base.limits import Alphabet, Positive, limit_values, limit_weights
-from linksim.blocks.modulation.modems import modulator_after
+from linksim.blocks.modulation.modulators import modulator_after
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.graph.node import Node
 from linksim.simulator.protocol.block import Block, Exhibit, Showing
-from linksim.simulator.protocol.ports import Features, Index
+from linksim.simulator.protocol.header import BLANK
+from linksim.simulator.protocol.ports import Features, Index, lengths_of
+from linksim.simulator.protocol.site import Site
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_COUNTED_BATCHES = 16
+Codewords = Annotated[Alphabet, Field(description="the number of codewords, K.")]
+Estimator = Annotated[
+    Literal["chain", "classic"],
+    Field(
+        description="how gradients cross the link in training. `chain` sends soft weights beside the hard indices, "
+        "through the real modulator, channel and demodulator. `classic` copies the gradient at the "
+        "lookup's output to this block's input."
+    ),
+]
+Temperature = Annotated[Positive, Field(description="how soft those weights are.")]
+Start = Annotated[
+    Literal["constellation", "random"],
+    Field(
+        description="`constellation` starts the codewords as a noisy image of the points of the modulator that this "
+        "block feeds, so that a symbol error between neighbours is a small error in the features. "
+        "`random` starts them as noise alone, and applies also where no modulator of this size follows "
+        "directly."
+    ),
+]
 
-_QUANTIZER_HELP = """
-    - `size`: the number of codewords, K.
-    - `estimator`: how gradients cross the link in training. `chain` sends soft weights beside the hard indices,
-      through the real modulator, channel and demodulator. `classic` copies the gradient at the lookup's output
-      to this block's input.
-    - `temperature`: how soft those weights are.
-    - `init`: `constellation` starts the codewords as a noisy image of the points of the modulator that this block
-      feeds, so that a symbol error between neighbours is a small error in the features. `random` starts them as
-      noise alone, and applies also where no modulator of this size follows directly.
-    """
 
-
-class VectorQuantizer(Block, type="vector_quantizer"):
-    __doc__ = f"""Replaces each vector along the last axis by the index of the nearest codeword.
-    {_QUANTIZER_HELP}"""
+class VectorQuantizer(HasAlphabet, type="vector_quantizer"):
+    """Replaces each vector along the last axis by the index of the nearest codeword."""
 
     def __init__(
         self,
-        size: Alphabet,
-        estimator: Literal["chain", "classic"] = "chain",
-        temperature: Positive = 1.0,
-        init: Literal["constellation", "random"] = "constellation",
+        size: Codewords,
+        estimator: Estimator = "chain",
+        temperature: Temperature = 1.0,
+        init: Start = "constellation",
     ) -> None:
         super().__init__()
-        self.size, self.estimator, self.temperature, self.init = size, estimator, temperature, init
+        self._size, self.estimator, self.temperature, self.init = size, estimator, temperature, init
         self._points: Tensor | None = None
-        self.stand_in: Tensor | None = None  # What takes the lookup's gradient under the classic estimator.
 
-    def attach(self, node: Node) -> None:
+    @property
+    def size(self) -> int:
+        return self._size
+
+    def attach(self, node: Site) -> None:
         if self.init == "constellation" and (modulator := modulator_after(node, self.size)):
             self._points = modulator.constellation.coordinates.detach().cpu()
 
@@ -72,14 +83,14 @@ class VectorQuantizer(Block, type="vector_quantizer"):
         # Minus half the squared distance, but for a term that all codewords share.
         scores = nn.functional.linear(vectors, self.codebook, self.codebook.square().sum(1) / -2)
         classic = self.training and self.estimator == "classic"
-        self.stand_in = vectors if classic else None
         soft = (scores / (self.temperature * self.spread)).softmax(2) if self.training and not classic else None
-        return Index(scores.argmax(2), self.size, soft)
+        return Index(scores.argmax(2), self.size, soft, header=self.noted(vectors) if classic else BLANK)
 
     @torch.no_grad()
     def files(self, name: str, points: Sequence[Showing]) -> dict[str, Exhibit]:
-        batches = itertools.islice(points[-1][1], _COUNTED_BATCHES)
-        counts = torch.cat([self(features).values.flatten() for (features,) in batches]).bincount(minlength=self.size)
+        (features,) = next(points[-1][1])
+        index = self(features)
+        counts = index.values[lengths_of(index) > 0].flatten().bincount(minlength=self.size)
 
         def draw(figure: "Figure") -> None:
             axes = figure.add_subplot()
@@ -92,24 +103,23 @@ class VectorQuantizer(Block, type="vector_quantizer"):
 
 
 class SampledQuantizer(VectorQuantizer, type="sampled_quantizer"):
-    __doc__ = f"""Draws each index from a softmax of the vector's products with the codewords (Gumbel-softmax).
+    """Draws each index from a softmax of the vector's products with the codewords (Gumbel-softmax).
 
     Evaluation sends the most likely index.
-    {_QUANTIZER_HELP}"""
+    """
 
     def logits(self, features: Tensor) -> Tensor:
         return features.flatten(1, -2) @ (self.codebook.T / self.spread)
 
     def forward(self, features: Features) -> Index:
         logits = self.logits(features)
-        self.stand_in = None
         if not self.training:
             return Index(logits.argmax(2), self.size)
         logits = logits - torch.rand_like(logits).clamp_min_(1e-20).log_().neg_().log_()
         soft = (logits / self.temperature).softmax(2)
         if self.estimator == "classic":
-            self.stand_in = soft @ self.codebook.detach()
-        return Index(logits.argmax(2), self.size, soft if self.estimator == "chain" else None)
+            return Index(logits.argmax(2), self.size, header=self.noted(soft @ self.codebook.detach()))
+        return Index(logits.argmax(2), self.size, soft)
 
 
 class CodebookLookup(Block, type="codebook_lookup"):
@@ -137,6 +147,9 @@ class CodebookLookup(Block, type="codebook_lookup"):
             vectors = index.soft @ self.of.codebook
         else:
             raise LinkError("weighted needs a posterior. Give the demodulator posterior: true.")
-        if self.training and self.of.stand_in is not None:
-            vectors = vectors + (self.of.stand_in - self.of.stand_in.detach())
+        # Under the classic estimator, the quantizer notes what takes this gradient.
+        if self.training and (stand_in := self.of.note_on(index)) is not None:
+            vectors = vectors + (stand_in - stand_in.detach())
+        if index.header.sent is not None:
+            vectors = vectors * index.header.sent[:, None]
         return vectors.view(len(vectors), *self.of.shape)

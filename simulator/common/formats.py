@@ -16,7 +16,9 @@ LATEX = "results.tex"
 
 COLUMNS = ("metric", "user", "target_user", "value", "low", "high", "trials")
 VALIDATION, IS_CHOSEN = "on validation", "is chosen"  # Columns of CHOSEN. No variable has a space in its name.
-TX_POWER, CHANNEL_USES = BUILT_IN_METRICS = ("tx_power", "channel_uses")
+TX_POWER, CHANNEL_USES = ALWAYS_MEASURED = ("tx_power", "channel_uses")
+FEEDBACK_POWER, FEEDBACK_USES = "feedback_power", "feedback_uses"
+BUILT_IN_METRICS = (*ALWAYS_MEASURED, FEEDBACK_POWER, FEEDBACK_USES)
 
 
 def require_readable(version: object, place: object) -> None:

@@ -1,13 +1,13 @@
 """The exact values that metrics know, for their figures."""
 
+from collections import defaultdict
+
 import numpy as np
 
-from linksim.simulator.evaluation.calibration import calibrate
 from linksim.simulator.evaluation.points import Point
 from linksim.simulator.evaluation.sweep import Sweep
-from linksim.simulator.graph.link import Link
-from linksim.simulator.graph.node import upstream
-from linksim.simulator.graph.variants import Variant, variant
+from linksim.simulator.graph.variants import Variant, is_run_time, variant
+from linksim.simulator.protocol.abilities import KnowsClosedForm
 from linksim.simulator.results.rows import Reference, Row
 
 _SMOOTH_POINTS = 25
@@ -15,36 +15,38 @@ _SMOOTH_POINTS = 25
 
 def closed_forms(sweep: Sweep, points: list[Point], x: str | None) -> dict[str, Reference]:
     """By metric. `x` is the variable along the figures' axis."""
-    variants = [point.variant for point in points]
-    if not _exact_values(variants):
-        return {}
-    for each in variants:
-        sweep.calibrate(each)
-    found = _exact_values(variants)
-    if x is None or variants[0].candidate or not _is_an_snr(sweep.link, x):
-        return found
-    # Between the simulated SNRs too, for a smooth curve.
-    places = [each.point[x] for each in variants]
-    others = [each.point for each in variants if each.point[x] == places[0]]
-    between = np.linspace(min(places), max(places), _SMOOTH_POINTS).tolist()
-    variants = [variant(sweep.link, point | {x: place}, ("evaluate",)) for point in others for place in between]
-    for each in variants:
-        modulators = upstream(each.link.nodes, [node for node in each.link.metrics if node.name in found])
-        calibrate(each.link, [node for node in each.changed if node in modulators])
-    return _exact_values(variants)
+    known = [point for point in points if _exact_values([point.variant])]
+    for point in known:
+        sweep.calibrate(point)
+    readers = [node for node in sweep.link.nodes if x in node.declaration.reads]
+    if x is None or not readers or not all(is_run_time(node, {x}) for node in readers) or points[0].variant.candidate:
+        return _exact_values([point.variant for point in known])
+    # Between the simulated values too, for a smooth curve.
+    curves = defaultdict(list)
+    for point in known:
+        curves[repr(point.variant.point | {x: None})].append(point.variant)
+    return _exact_values([made for curve in curves.values() for made in _between(curve, x)])
 
 
-def _is_an_snr(link: Link, name: str) -> bool:
-    specs = [spec for spec in link.flowgraph.blocks.values() if isinstance(spec, dict)]
-    readers = {key for spec in specs for key, value in spec.items() if f"${name}" in str(value)}
-    return bool(readers) and readers <= {"snr_db", "ebno_db"}
+def _between(curve: list[Variant], x: str) -> list[Variant]:
+    places, first = [made.point[x] for made in curve], curve[0]
+    smooth = []
+    for place in np.linspace(min(places), max(places), _SMOOTH_POINTS).tolist():
+        # As for training, since a closed form needs nothing measured anew.
+        moved = variant(first.link, {x: place}, ("evaluate",), training=True).settings
+        names = {(block, name) for block, name, _ in moved}
+        settings = [setting for setting in first.settings if setting[:2] not in names] + moved
+        smooth.append(Variant(first.point | {x: place}, first.link, [], settings))
+    return smooth
 
 
 def _exact_values(variants: list[Variant]) -> dict[str, Reference]:
     found: dict[str, Reference] = {}
-    for each in variants:
-        for node in each.link.metrics:
-            if node.user is None and (value := node.block.closed_form(node, each.link.sample)) is not None:
-                row = Row(each.point, node.name, None, None, value, value, value, 0)
-                found.setdefault(node.name, (node.block.closed_form_name, []))[1].append(row)
+    for made in variants:
+        with made.applied() as link:
+            for node in link.metrics:
+                known = node.user is None and isinstance(node.block, KnowsClosedForm)
+                if known and (value := node.block.closed_form(node, link.sample)) is not None:  # type: ignore[operator]
+                    row = Row(made.point, node.name, None, None, value, value, value, 0)
+                    found.setdefault(node.name, (node.block.closed_form_name, []))[1].append(row)
     return found

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from linksim.simulator.common.errors import LinkError, suggest
+from linksim.simulator.evaluation.counters import counter_for
 from linksim.simulator.graph.link import Link
-from linksim.simulator.graph.node import Values
 from linksim.simulator.graph.probe import default_batch
 from linksim.simulator.graph.variants import Variant
 from linksim.simulator.protocol.ports import Batch, Split
+from linksim.simulator.protocol.site import Values
 from linksim.simulator.protocol.tallies import Rate
 from linksim.simulator.results.rows import Row
 
@@ -52,7 +53,6 @@ class Point:
         """`choosing` makes it a candidate's trial on the validation split. `batch` replaces this device's default."""
         self.variant, self.link = variant, variant.link
         settings = self.link.flowgraph.evaluate
-        self.own = [node for node in variant.changed if node in self.link.evaluated]
         self.stop = settings.stop
         self.split: Split = "validation" if choosing else settings.split
         self.examples = self.link.examples(self.split)
@@ -63,9 +63,9 @@ class Point:
         if self.examples:
             self.limit = self.examples * (1 if choosing else math.ceil(self.limit / self.examples))
         tallies = self.link.tallies(self.link.sample)
-        self.counters = {key: tally.counter(self.examples) for key, tally in tallies}
+        self.counters = {key: counter_for(tally, self.examples) for key, tally in tallies}
         self._by_user = {key for key, tally in tallies if tally.values[0].numel() > 1}
-        self._rates = [(name, each) for (name, _), each in self.counters.items() if each.counts_errors]
+        self._rates = [(name, counter) for (name, _), counter in self.counters.items() if counter.counts_errors]
         self.trials, self.done = 0, 0.0
         # The errors when the stop rule was last asked and said no. Another rule can tell from them if it agrees.
         self._errors = self._errors_before = self._errors_now()

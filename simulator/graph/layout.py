@@ -48,6 +48,7 @@ class Declaration:
     outputs: tuple[Port, ...] = ()  # With the kinds that reach the generic ones.
     shared_weights: bool = False  # Among its copies.
     weights_from: str | None = None  # Its twin in the first round.
+    parameter_reads: dict[str, set[str]] = field(default_factory=dict)  # The variables that each key reads.
 
     def __post_init__(self) -> None:
         self.outputs = self.outputs or self.ports.outputs
@@ -129,6 +130,7 @@ def declare(flowgraph: Flowgraph, name: str, variables: Mapping[str, Any]) -> De
     declaration = Declaration(name, place, block_class, parameters, spec.get("of"), copies.copies, reads)
     declaration.shared_weights = bool(copies.shared_weights) or origin.shared_weights
     declaration.weights_from = expansion.weights_from.get(name)
+    declaration.parameter_reads = {key: variables_in(value) for key, value in flowgraph.blocks[name].items()}
     return declaration
 
 

@@ -1,101 +1,124 @@
-"""The two metrics that every run has, for the whole transmitted signal."""
+"""Counts what each transmission takes, and gives the metrics that every run has."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+import functools
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from linksim.simulator.common import formats
-from linksim.simulator.common.errors import Place
+from linksim.simulator.common.errors import LinkError, Place
 from linksim.simulator.graph.layout import Declaration
-from linksim.simulator.graph.node import Node, Tap
-from linksim.simulator.protocol.block import Block, Medium
-from linksim.simulator.protocol.ports import Batch, Bits, Signal
-from linksim.simulator.protocol.tallies import Mean
+from linksim.simulator.graph.node import Node
+from linksim.simulator.graph.transmissions import Plan, Transmission
+from linksim.simulator.protocol.block import Block
+from linksim.simulator.protocol.lengths import by_length
+from linksim.simulator.protocol.medium import Medium
+from linksim.simulator.protocol.ports import Anything, Batch, Direction, Ledger, Signal, header_of, tensors_in, width_of
+from linksim.simulator.protocol.tallies import Mean, Ratio
+
+LEDGER = "the ledger"  # No block can have this name.
 
 
-@dataclass
-class _Transmission:
-    tap: Tap
-    media: list[Node]  # Those that it passes, in order.
+class _Bookkeeper(Block):
+    type_name = "ledger"
+    reads_lengths = True
+    slots: list[list[Transmission]]
 
-    def uses(self, sent: Signal | Bits) -> int:
-        length = sent.uses if isinstance(sent, Signal) else sent.values.shape[1]
-        for node in self.media:
-            length = node.block.length_after(length)
-        return length
+    def build(self, sent: list[Any], batch: Batch) -> None:
+        """A user's block that gives each user a signal may give all the same one."""
+        seen: list[tuple[object, Tensor]] = []
+        self.repeated: set[Transmission] = set()
+        for transmission, value in zip((member for slot in self.slots for member in slot), sent, strict=True):
+            if transmission.perhaps and isinstance(value, Signal):
+                if any(key == transmission.perhaps and torch.equal(samples, value.samples) for key, samples in seen):
+                    self.repeated.add(transmission)
+                seen.append((transmission.perhaps, value.samples))
 
-    def energy(self, sent: Signal) -> Tensor:
-        energy = sent.energy()
-        for node in self.media:
-            assert isinstance(node.block, Medium)
-            energy = node.block.energy_after(energy, sent)
-        return energy
+    def forward(self, sent: list[Anything], batch: Batch) -> Ledger:
+        values = iter(sent)
+        slots = [[(member, next(values)) for member in slot] for slot in self.slots]
+        slots = [kept for slot in slots if (kept := [pair for pair in slot if pair[0] not in self.repeated])]
+        columns = []
+        for slot in slots:
+            entries = [by_length(functools.partial(_entry, member), [value]) for member, value in slot]
+            columns.append(functools.reduce(_together, entries))
+        table = torch.stack(columns, 2) if columns else torch.zeros(batch.size, 3, 0, device=batch.device)
+        uses, energy, payload = table.unbind(1)
+        return Ledger(
+            uses,
+            energy,
+            payload,
+            tuple(" + ".join(dict.fromkeys(member.tap.node.name for member, _ in slot)) for slot in slots),
+            tuple(slot[0][0].direction for slot in slots),
+            tuple(isinstance(slot[0][1], Signal) for slot in slots),
+        )
+
+
+def _entry(transmission: Transmission, sent: Any) -> Tensor:
+    """[batch, 3]: uses, energy and payload."""
+    main = tensors_in(sent)[0]
+    # Two real features make one complex use.
+    length = -(-main[0].numel() // 2) if isinstance(sent, Tensor) else width_of(sent)
+    paths = [[node.block for node in path if isinstance(node.block, Medium)] for path in transmission.ends]
+    uses = {functools.reduce(lambda length, medium: medium.length_after(length), path, length) for path in paths}
+    if len(uses) > 1:
+        raise LinkError(
+            f"the channels after {transmission.tap.node.name} take {min(uses)} and {max(uses)} uses for one signal, "
+            "so it is not one transmission. Put transmit before each."
+        )
+    entry = main.new_zeros(len(main), 3, dtype=torch.float64)
+    entry[:, 0], entry[:, 2] = uses.pop(), header_of(sent).payload or 0
+    if isinstance(sent, Signal):
+        entry[:, 1] = functools.reduce(
+            lambda energy, medium: medium.energy_after(energy, sent), paths[0], sent.energy()
+        )
+    return entry
+
+
+def _together(first: Tensor, second: Tensor) -> Tensor:
+    return torch.cat([first[:, :1].maximum(second[:, :1]), first[:, 1:] + second[:, 1:]], 1)
 
 
 class _Meter(Block):
-    def __init__(self, transmissions: list[_Transmission]) -> None:
-        super().__init__()
-        self.transmissions = transmissions
-
-    def uses(self, sent: list[Signal | Bits]) -> int:
-        """Users whose signals add up in the air share their channel uses."""
-        shared: dict[object, int] = defaultdict(int)
-        for each, value in zip(self.transmissions, sent, strict=True):
-            key = next((node for node in each.media if node.declaration.gathers > 1), id(each))
-            shared[key] = max(shared[key], each.uses(value))
-        return sum(shared.values())
+    type_name = "meter"
+    reads_lengths = stays_finite = True
+    direction: Direction
 
 
-class _TransmitPower(_Meter):
-    def forward(self, sent: list[Signal | Bits], batch: Batch) -> Mean:
-        pairs = zip(self.transmissions, sent, strict=True)
-        energies = (each.energy(value) for each, value in pairs if isinstance(value, Signal))
-        return Mean(sum(energies, torch.zeros(batch.size, device=batch.device)) / max(1, self.uses(sent)))
+class _Power(_Meter):
+    def forward(self, ledger: Ledger) -> Ratio:
+        has_power = (self.direction, True) in zip(ledger.directions, ledger.powered, strict=True)
+        uses = ledger.total(ledger.uses, self.direction, powered_only=True) if has_power else 1.0
+        return Ratio(ledger.total(ledger.energy, self.direction), uses, best="lowest")
 
 
-class _ChannelUses(_Meter):
-    def forward(self, sent: list[Signal | Bits], batch: Batch) -> Mean:
-        return Mean(torch.full((batch.size,), self.uses(sent), device=batch.device))
+class _Uses(_Meter):
+    def forward(self, ledger: Ledger) -> Mean:
+        return Mean(ledger.total(ledger.uses, self.direction), best="lowest")
 
 
-def transmission_meters(nodes: list[Node]) -> list[Node]:
-    found = _transmissions(nodes)
-    taps = [each.tap for each in found]
-    media = [node for each in found for node in each.media]
-    return [
-        Node(Declaration(name, Place("linksim"), meter, {}, None, None, set()), 0, meter(found), [taps], looks_at=media)
-        for name, meter in ((formats.TX_POWER, _TransmitPower), (formats.CHANNEL_USES, _ChannelUses))
+def ledger_nodes(plan: Plan) -> list[Node]:
+    """The ledger itself, and then its meters."""
+    transmissions = [member for slot in plan.slots for member in slot]
+    bookkeeper = _Bookkeeper()
+    bookkeeper.slots = plan.slots
+    ledger = _node(LEDGER, bookkeeper)
+    ledger.inputs = [[transmission.tap for transmission in transmissions]]
+    ledger.looks_at = [node for transmission in transmissions for path in transmission.paths for node in path]
+    wanted: list[tuple[str, _Meter, Direction]] = [
+        (formats.TX_POWER, _Power(), "forward"),
+        (formats.CHANNEL_USES, _Uses(), "forward"),
     ]
+    if any(transmission.direction == "feedback" for transmission in transmissions):
+        wanted += [(formats.FEEDBACK_POWER, _Power(), "feedback"), (formats.FEEDBACK_USES, _Uses(), "feedback")]
+    for _, meter, direction in wanted:
+        meter.direction = direction
+    return [ledger, *(_node(name, meter, ledger) for name, meter, _ in wanted)]
 
 
-def _transmissions(nodes: list[Node]) -> list[_Transmission]:
-    """What enters a medium, once: a broadcast is sent once, however many users hear it."""
-    receivers = [node for node in nodes if isinstance(node.block, Medium)] or [
-        node for node in nodes if not (node.gives("Signal") or node.gives("Tally") or node.gives("Loss"))
-    ]
-    found: dict[object, _Transmission] = {}
-    for node in receivers:
-        wanted = {"Signal", "Bits"} if isinstance(node.block, Medium) else {"Signal"}
-        for tap in node.taps:
-            if wanted & tap.node.declaration.ports.outputs[tap.output].kinds.keys() and not _is_received(tap):
-                found.setdefault((tap.node.name, _origin(tap)[:2]), _Transmission(tap, _media_from(node)))
-    return list(found.values())
-
-
-def _origin(tap: Tap) -> Tap:
-    """Where a signal was made, before the blocks that only reshape it."""
-    while len(tap.node.taps) == 1 and tap.node.declaration.ports.takes("Signal") and tap.node.gives("Signal"):
-        tap = tap.node.taps[0]
-    return tap
-
-
-def _is_received(tap: Tap) -> bool:
-    return isinstance(tap.node.block, Medium)
-
-
-def _media_from(node: Node) -> list[Node]:
-    if not isinstance(node.block, Medium):
-        return []
-    return [node, *next(filter(None, map(_media_from, node.consumers)), [])]
+def _node(name: str, block: Block, ledger: Node | None = None) -> Node:
+    declaration = Declaration(name, Place(None), type(block), {}, None, None, set())
+    return Node(
+        name=name, copy=0, block=block.eval(), outputs=declaration.outputs, declaration=declaration, ledger=ledger
+    )

@@ -9,7 +9,6 @@ from torch import Tensor
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.graph.node import Node
 from linksim.simulator.protocol.ports import tensors_in
-from linksim.simulator.protocol.registry import is_built_in
 
 _MOST_WAITING = 2000
 
@@ -21,7 +20,7 @@ class NanWatch:
         self._depth = 0
 
     def note(self, node: Node, outputs: object, key: tuple[object, ...]) -> None:
-        if node.block.stays_finite and is_built_in(type(node.block)):
+        if node.block.stays_finite and node.is_built_in:
             return
         for tensor in tensors_in(outputs):
             if tensor.is_floating_point() or tensor.is_complex():

@@ -1,44 +1,33 @@
-"""One copy of a block, in its place in the graph."""
+"""One copy of a block, as the engine sees it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
-from linksim.simulator.common.errors import Place
+from torch import Tensor
+
+from linksim.simulator.common.errors import LinkError, Place
 from linksim.simulator.graph.layout import Declaration
-from linksim.simulator.protocol.block import Block
-
-NodeKey = tuple[str, int]
-Values = dict[NodeKey, tuple[Any, ...]]  # The outputs of each node that has run, for one batch.
-
-
-class Tap(NamedTuple):
-    """Where an input comes from. `item` picks one user's value from a list output."""
-
-    node: "Node"
-    output: int
-    item: int | None = None
-
-    def read(self, values: Values) -> Any:
-        value = values[self.node.key][self.output]
-        return value if self.item is None else value[self.item]
+from linksim.simulator.protocol import registry
+from linksim.simulator.protocol.abilities import Calibrates, Fits, ScalesPower
+from linksim.simulator.protocol.site import Site, Tap, Values
 
 
-@dataclass(eq=False, repr=False)
-class Node:
+@dataclass(eq=False, repr=False, kw_only=True)
+class Node(Site):
     declaration: Declaration
-    copy: int
-    block: Block
-    inputs: list[Tap | list[Tap]] = field(default_factory=list)
-    of: "Node | None" = None
-    consumers: list["Node"] = field(default_factory=list)
-    looks_at: list["Node"] = field(default_factory=list)  # Set in `attach`: if one changes, this is made anew.
-    random: bool = False  # Whether it draws random numbers at evaluation.
+    ledger: "Node | None" = None  # For a block that takes the ledger.
+    weights_from: "Node | None" = None  # The node whose weights it shares.
+    random: bool = False  # Whether it drew random numbers in the probe.
+    learns: bool = False  # Whether training changes its state.
 
     def __post_init__(self) -> None:
-        self.name = self.declaration.name
-        self.key = (self.name, self.copy)
+        super().__post_init__()
         self.label = f"{self.name}.{self.copy + 1}"  # In stored files.
+        self.is_built_in = registry.is_built_in(type(self.block))
+        self.fits = issubclass(type(self.block), Fits)
 
     @property
     def user(self) -> int | None:
@@ -49,33 +38,31 @@ class Node:
         return self.declaration.place.about(self.name, self.name)
 
     @property
-    def taps(self) -> list[Tap]:
-        return [tap for each in self.inputs for tap in (each if isinstance(each, list) else [each])]
-
-    @property
-    def producers(self) -> list["Node"]:
-        return [tap.node for tap in self.taps]
-
-    @property
     def needs(self) -> list["Node"]:
         """The nodes that must run first."""
         tied = [self.of] if self.of and self.of.name in self.declaration.after else []
-        return self.producers + tied
+        return self.producers + tied + ([self.ledger] if self.ledger else [])
 
-    def gives(self, kind: str) -> bool:
-        return self.declaration.ports.gives(kind)
+    @property
+    def calibrates(self) -> bool:
+        return issubclass(type(self.block), Calibrates) and self.block.needs_calibration()  # type: ignore[operator]
 
-    def read_inputs(self, values: Values) -> list[Any]:
-        return [
-            [tap.read(values) for tap in each] if isinstance(each, list) else each.read(values) for each in self.inputs
-        ]
+    @property
+    def scales_power(self) -> bool:
+        return issubclass(type(self.block), ScalesPower) and self.block.needs_power_scale()  # type: ignore[operator]
+
+    @property
+    def data_taps(self) -> list[Tap["Node"]]:
+        """The wires whose data can reach its outputs."""
+        pairs = zip(self.ports.inputs, self.inputs, strict=True)
+        heeded = [given for port, given in pairs if given and port.name not in self.block.ignores]
+        return [tap for given in heeded for tap in (given if isinstance(given, list) else [given])]
 
     def outputs_of(self, kind: str, values: Values) -> list[tuple[str, Any]]:
         """The outputs of one kind, each named by the block, and by its port if it has several."""
-        ports = self.declaration.ports.outputs
         return [
             (self.name if index == 0 else f"{self.name}.{port.name}", values[self.key][index])
-            for index, port in enumerate(ports)
+            for index, port in enumerate(self.outputs)
             if kind in port.kinds
         ]
 
@@ -98,5 +85,28 @@ def downstream(nodes: list[Node], starts: Iterable[Node]) -> list[Node]:
     return [node for node in nodes if node in found]
 
 
+def trainable(node: Node) -> list[Tensor]:
+    return [parameter for parameter in node.block.parameters() if parameter.requires_grad]
+
+
 def count_weights(nodes: list[Node]) -> int:
-    return sum(parameter.numel() for node in nodes for parameter in node.block.parameters())
+    """Shared ones count once."""
+    return sum(parameter.numel() for parameter in {weight for node in nodes for weight in node.block.parameters()})
+
+
+@contextmanager
+def blamed_on(declaration: Declaration) -> Iterator[None]:
+    """Give whatever a block raises the block's place in the flowgraph."""
+    try:
+        yield
+    except Exception as error:
+        where = declaration.place.about(declaration.name, declaration.name)
+        if isinstance(error, LinkError):
+            raise LinkError(*(where.cause(str(mistake)) for mistake in error.mistakes)) from None
+        message = f"failed with {type(error).__name__}: {error}"
+        if not registry.is_built_in(declaration.block_class):
+            frames = traceback.walk_tb(error.__traceback__)
+            module = declaration.block_class.__module__
+            lines = [f"{f.f_code.co_filename}:{line}" for f, line in frames if f.f_globals["__name__"] == module]
+            message += f" (at {lines[-1]})" if lines else ""
+        raise LinkError(where.that(message)) from error

@@ -82,7 +82,7 @@ class Flowgraph:
                             "Use up to 64 letters, digits and _, and do not start with a digit."
                         )
                     )
-        for name in formats.BUILT_IN_METRICS:
+        for name in formats.ALWAYS_MEASURED:
             if name in self.blocks:
                 problems.add(place("blocks", name).cause(f"{name} is always measured. Rename this block."))
         for name, value in self.vars.items():

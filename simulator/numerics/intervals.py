@@ -31,6 +31,19 @@ class Moments(NamedTuple):
         return spread / self.units if spread > 1e-13 * self.mean**2 else 0.0  # Below that is rounding.
 
 
+def evened(
+    total: float, squares: float, products: float, per: float, per_squares: float, units: float, peak: float
+) -> tuple[Moments, float]:
+    """For a ratio of sums of x and y: the moments that x would have if each unit had the mean y, and that mean.
+
+    Each x is moved along the ratio, which is the delta method.
+    """
+    ratio, mean = total / per, per / units
+    if per_squares > units * mean**2 * (1 + 1e-12):
+        squares = max(0, squares - 2 * ratio * products + ratio**2 * per_squares) + total**2 / units
+    return Moments(round(units), total, squares, peak), mean
+
+
 def student(units: int) -> float:
     return float(special.stdtrit(max(units - 1, 1), 0.975))
 
@@ -42,13 +55,13 @@ def mean_interval(moments: Moments) -> Estimate:
     return Estimate(moments.mean, moments.mean - half, moments.mean + half)
 
 
-def rate_interval(moments: Moments, chances: int) -> Estimate:
+def rate_interval(moments: Moments, chances: float) -> Estimate:
     """The rate of events, when each unit has `chances` of them, which may depend on each other.
 
     This is Clopper-Pearson at the effective sample size of Korn and Graubard: as many independent trials
     as would give the variance seen between units. With one chance per unit it is plain Clopper-Pearson.
     """
-    units, rate = moments.units, moments.total / (moments.units * chances)
+    units, rate = moments.units, min(1, moments.total / (moments.units * chances))
     if rate in (0, 1) or units == 1 or chances == 1:
         return _clopper_pearson(rate, units)  # Nothing shows how events cluster, so assume the worst.
     estimate = _clopper_pearson(rate, _effective_size(moments, chances))
@@ -56,14 +69,14 @@ def rate_interval(moments: Moments, chances: int) -> Estimate:
     # Feuer's interval, the upper limit allows for one more heavy unit: as bad as can be if the events came from
     # one unit, and ever closer to the worst one seen as more units have had their say.
     contributing = moments.total**2 / moments.squares
-    heavy = moments.peak * (chances / moments.peak) ** (1 / contributing)
+    heavy = min(chances, moments.peak * (chances / moments.peak) ** (1 / contributing))
     worse = Moments(units + 1, moments.total + heavy, moments.squares + heavy**2, heavy)
     size, rate = _effective_size(worse, chances), worse.mean / chances
     high = float(special.betaincinv(rate * size, (1 - rate) * size, 0.975))
     return estimate._replace(high=max(high, estimate.high))
 
 
-def _effective_size(moments: Moments, chances: int) -> float:
+def _effective_size(moments: Moments, chances: float) -> float:
     rate, variance = moments.mean / chances, moments.variance_of_mean / chances**2
     size = rate * (1 - rate) / variance if variance else math.inf
     size = min(size, moments.units * chances) * (1.959964 / student(moments.units)) ** 2

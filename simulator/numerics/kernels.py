@@ -1,4 +1,4 @@
-"""The steps of a simple link that torch does slowly on a CPU: random words, noise, slicing and look-ups."""
+"""The steps of a simple link that torch does slowly on a CPU: random words, noise and look-ups."""
 
 import math
 from typing import Any
@@ -35,18 +35,6 @@ def take(table: NDArray[Any], indices: NDArray[np.int32], taken: NDArray[Any]) -
         for place in range(len(indices)):
             taken[place] = table[np.uint32(indices[place])]
     return bool(highest <= last)
-
-
-@kernel
-def grid_cells(
-    pairs: NDArray[np.float32], scale: np.float32, columns: int, rows: int, cells: NDArray[np.int32]
-) -> None:
-    """The cell, column by column, of each point in a centred grid whose outer cells have no end."""
-    wide, high = np.float32(columns // 2), np.float32(rows // 2)
-    for place in range(len(cells)):
-        column = min(max(np.floor(pairs[2 * place] * scale), -wide), wide - np.float32(1)) + wide
-        row = min(max(np.floor(pairs[2 * place + 1] * scale), -high), high - np.float32(1)) + high
-        cells[place] = np.int32(column * np.float32(rows) + row)
 
 
 @inlined

@@ -55,16 +55,11 @@ def complex_normal(shape: torch.Size, variance: float, device: torch.device) -> 
 
 
 @contextmanager
-def isolated(device: torch.device) -> Iterator[None]:
-    """Leave the caller's random state as it was, and ask CUDA for repeatable kernels meanwhile."""
+def repeatable_kernels(device: torch.device) -> Iterator[None]:
     if device.type != "cuda":
-        with torch.random.fork_rng(devices=[]):
-            yield
+        yield
         return
-    with (
-        torch.random.fork_rng(devices=[device.index]),
-        torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True),
-    ):
+    with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True):
         enabled = torch.are_deterministic_algorithms_enabled()
         warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
         torch.use_deterministic_algorithms(True, warn_only=warn_only or not enabled)

@@ -1,30 +1,27 @@
 """The block protocol."""
 
+import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
-from pydantic import Field
-from torch import Tensor
 
-from linksim.simulator.common.errors import LinkError, Place
+from linksim.simulator.common.errors import Place
 from linksim.simulator.common.user_files import content_digest, noting_paths
 from linksim.simulator.common.validation import validate
 from linksim.simulator.protocol import registry
-from linksim.simulator.protocol.ports import Batch, Signal, Split, tensors_in
+from linksim.simulator.protocol.header import Header
+from linksim.simulator.protocol.inheritance import inherited
+from linksim.simulator.protocol.lengths import by_length, is_uneven
+from linksim.simulator.protocol.ports import Batch, Split, header_of, tensors_in
 from linksim.simulator.protocol.signature import parameters_of, ports_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from linksim.simulator.common.events import Events
-    from linksim.simulator.graph.node import Node, Values
-
-Decibels = Annotated[float, Field(ge=-100, le=200)]
-SNR = Decibels | Literal["noiseless"]
 Showing = tuple[dict[str, Any], Iterator[list[Any]]]  # A sweep point, and a block's inputs there, batch by batch.
 Exhibit = bytes | Callable[["Figure"], object]  # A file's content, or what draws a figure.
 
@@ -49,14 +46,17 @@ class Block(torch.nn.Module, metaclass=_ChecksArguments):
     """A torch module that a flowgraph can wire.
 
     `class Name(Block, type="name")` registers it. The constructor's arguments are its parameters, the
-    annotations on `forward` are its ports, and the docstring is its reference page. Draw random numbers
-    from torch's default generator: a run seeds it for each block and batch. All other methods are optional.
+    annotations on `forward` are its ports, and the docstring is its reference page. In evaluation, `forward` is a
+    function of its inputs and its random draws. What else a block can do is in `abilities`.
     """
 
     type_name: ClassVar[str]
     opened_paths: dict[str, Path]  # What it asked `user_path` for, in its constructor and in `build`.
     figure_name: ClassVar[str | None] = None
     closed_form_name: ClassVar[str] = "closed form"
+    reads_lengths: ClassVar[bool] = False  # If not, `forward` runs for each length in a batch, and sees no padding.
+    ignores: ClassVar[tuple[str, ...]] = ()  # Inputs of which no data reaches the outputs.
+    distorts = False  # Whether it changes a Signal's samples in a way that the receiver is not told.
     stays_finite = False  # Whether finite inputs surely give finite outputs. Believed of built-in blocks only.
 
     def __init_subclass__(cls, type: str | None = None) -> None:
@@ -80,53 +80,37 @@ class Block(torch.nn.Module, metaclass=_ChecksArguments):
         if named:
             inputs = inspect.signature(self.forward).bind(*inputs, **named).args
         ports = ports_of(type(self)).inputs
-        if len(inputs) == len(ports):
-            inputs = tuple(port.coerce(value) for port, value in zip(ports, inputs, strict=True))
-        if not self.built:
-            with noting_paths() as paths:
-                self.build(*inputs)
-            self.opened_paths |= paths
-            self.train(self.training)  # Layers that `build` made start in training mode.
-            if tensors := tensors_in(inputs):
-                self.to(tensors[0].device)
-            self.built = True
-        return super().__call__(*inputs)
+        if all(port.optional for port in ports[len(inputs) :]):
+            inputs += (None,) * (len(ports) - len(inputs))
+            inputs = (*(port.coerce(value) for port, value in zip(ports, inputs, strict=False)), *inputs[len(ports) :])
+        if self.reads_lengths or not is_uneven(inputs):
+            return _called(self, *inputs)
+        return by_length(functools.partial(_called, self), inputs, [port.optional for port in ports])
+
+    def noted(self, note: Any) -> Header:
+        """A header for an output, with something that a counterpart needs to know of this batch."""
+        return Header(notes={id(self): note})
+
+    def note_on(self, value: Any, default: Any = None) -> Any:
+        """What this block noted for the batch that a later value stems from."""
+        return header_of(value).notes.get(id(self), default)
 
     def build(self, *inputs: Any) -> None:
         """Make what depends on the inputs' shapes. It is called once, before the first `forward`."""
-
-    def attach(self, node: "Node") -> None:
-        """Look at the surrounding graph, before `build`."""
-
-    def prepare(self, events: "Events") -> None:
-        """Do slow work that a run needs and a check does not, such as filling a cache."""
-
-    def fit(self, *inputs: Any) -> None:
-        """Step a private optimiser. Training calls it with detached inputs before each `forward`."""
-
-    def needs_calibration(self) -> bool:
-        return False
-
-    def calibrate(self, batches: Sequence[Sequence[Any]]) -> None:
-        """Measure the inputs that this block gets on the validation split, after training."""
-
-    def closed_form(self, node: "Node", sample: "Values") -> float | None:
-        """For a metric: its exact value on this link, if one is known. `sample` holds a tiny batch."""
-        return None
 
     def draw(self, axes: "Axes") -> None:
         """Draw the figure that `figure_name` names."""
 
     def files(self, name: str, points: Sequence[Showing]) -> Mapping[str, Exhibit]:
-        """Files for the run's folder, by their names, which start with the block's `name`."""
+        """Figures and files for the run's folder, by their names, which start with the block's `name`."""
+        return {self.figure_name: lambda figure: self.draw(figure.add_subplot())} if self.figure_name else {}
+
+    def settled(self) -> dict[str, Any]:
+        """The parameters that it worked out for itself."""
         return {}
 
-    def length_after(self, length: int) -> int:
-        """How many bits, symbols or channel uses a frame of this length becomes."""
-        raise LinkError(f"{self.type_name} does not say how it changes the length of a frame.")
-
     def summary(self) -> str:
-        """What the block chose for itself, for `linksim show`."""
+        """A line about the block, for `linksim show`."""
         return ""
 
     def identity(self) -> str:
@@ -137,9 +121,19 @@ class Block(torch.nn.Module, metaclass=_ChecksArguments):
         """The same for a sweep, which also reads the held-out splits."""
         return self.identity()
 
-    @property
-    def learned(self) -> bool:
-        return bool(self.state_dict())
+
+def _called(block: Block, *inputs: Any) -> Any:
+    if not block.built:
+        with noting_paths() as paths:
+            block.build(*inputs)
+        block.opened_paths |= paths
+        block.train(block.training)  # Layers that `build` made start in training mode.
+        if tensors := tensors_in(inputs):
+            block.to(tensors[0].device)
+        block.built = True
+    ports = ports_of(type(block)).inputs
+    heeded = [value for port, value in zip(ports, inputs, strict=False) if port.name not in block.ignores]
+    return inherited(torch.nn.Module.__call__(block, *inputs), heeded, id(block))
 
 
 class Source(Block):
@@ -151,35 +145,3 @@ class Source(Block):
     def examples(self, split: Split) -> int | None:
         """How many examples the split holds, or None if the source never repeats."""
         return None
-
-
-class Medium(Block):
-    """A block that stands for the medium. `tx_power` and `channel_uses` are measured at its input."""
-
-    def length_after(self, length: int) -> int:
-        return length
-
-    def energy_after(self, energy: Tensor, sent: Signal) -> Tensor:
-        """The energy that leaves the antennas for each frame."""
-        return energy
-
-
-class Channel(Medium):
-    """A medium that carries a Signal and adds noise."""
-
-    equalizes: ClassVar[bool] = False  # Whether it ends in a receiver that has used the channel's gains.
-
-    def __init__(self, snr_db: SNR | None = None, ebno_db: Decibels | None = None) -> None:
-        super().__init__()
-        if (snr_db is None) == (ebno_db is None):
-            raise LinkError("give either snr_db or ebno_db.")
-        self.snr_db, self.ebno_db = snr_db, ebno_db
-
-    def noise_variance(self, signal: Signal) -> float:
-        """From the stated budget, never from the samples: noise does not adapt to the signal."""
-        if self.ebno_db is None:
-            assert self.snr_db is not None
-            return 0.0 if self.snr_db == "noiseless" else signal.power * 10 ** (-self.snr_db / 10)
-        if signal.payload_bits is None:
-            raise LinkError("ebno_db needs one user's bits, and this signal is analog or shared. Use snr_db.")
-        return signal.power * self.length_after(signal.uses) / signal.payload_bits * 10 ** (-self.ebno_db / 10)

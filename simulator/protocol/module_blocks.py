@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics import tensor_files
+from linksim.simulator.protocol import registry
 from linksim.simulator.protocol.block import Block
 from linksim.simulator.protocol.ports import Features, Image
 
@@ -38,7 +39,7 @@ def block_around(
 
     def construct(self: Any, **arguments: Any) -> None:
         Block.__init__(self)
-        self.make = lambda: wrap(functools.partial(make, **arguments))
+        self.arguments = arguments
         self.module = self.make()
         if not isinstance(self.module, nn.Module):
             raise LinkError(f"{name} should make a torch module, not {type(self.module).__name__}.")
@@ -56,6 +57,8 @@ def block_around(
         "__doc__": inspect.getdoc(origin),
         "__init__": construct,
         "forward": forward,
+        "make": lambda self: wrap(functools.partial(make, **self.arguments)),
+        "__reduce_ex__": _reduced,
         "identity": _identity,
         "also_runs": (getattr(origin, "__module__", None) or "builtins",),
     }
@@ -72,3 +75,14 @@ def _identity(block: Any) -> str:
             {name: each for name, each in state.items() if not nn.parameter.is_lazy(each)}
         )
     return str(block.digest)
+
+
+def _reduced(block: Any, protocol: int) -> Any:
+    """No module has the class under its name, so pickle finds it by its type."""
+    if type(block) is not registry.block_types().get(block.type_name):
+        return object.__reduce_ex__(block, protocol)
+    return _blank, (block.type_name,), block.__getstate__()
+
+
+def _blank(name: str) -> Any:
+    return object.__new__(registry.block_type(name))

@@ -2,17 +2,20 @@
 
 import dataclasses
 import math
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self, TypeVar
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakTensorKeyDictionary
 
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics.arithmetic import abs_squared, look_up
 from linksim.simulator.numerics.randomness import complex_normal
+from linksim.simulator.protocol.header import BLANK, Header
 
 Split = Literal["train", "validation", "test"]
+Direction = Literal["forward", "feedback"]
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,11 @@ class Batch:
 class Value:
     """The base of the port types that carry more than one tensor. The main tensor is the first field."""
 
+    is_sequence: ClassVar[bool] = False  # Whether the second axis can be shorter for some examples.
+
+    lengths: Tensor | None = field(default=None, kw_only=True)  # [batch]; 0 for an example that is absent
+    header: Header = field(default=BLANK, kw_only=True, repr=False, compare=False)
+
     @classmethod
     def from_tensor(cls, tensor: Tensor) -> Self:
         """Wrap a bare tensor, for a block that is called by hand."""
@@ -55,7 +63,11 @@ class Value:
 
     def flaw(self) -> str | None:
         """What is wrong with this value, if anything. The probe asks, so the answer may be slow."""
-        return None
+        if self.lengths is None:
+            return None
+        if self.lengths.shape != tensors_in(self)[0].shape[:1] or self.lengths.is_floating_point():
+            return "lengths that are not one whole number for each example"
+        return None if 0 <= self.lengths.min() <= self.lengths.max() <= width_of(self) else "lengths that do not fit"
 
 
 @dataclass(frozen=True)
@@ -77,11 +89,13 @@ class Gaussian(Value):
 class Index(Value):
     """Symbols from an alphabet of `size`."""
 
+    is_sequence = True
+
     values: Tensor  # [batch, symbols], integers
     size: int | None = None
     soft: Tensor | None = None  # [batch, symbols, size]: probabilities that carry gradients in training
     uniform: bool = False  # Whether all symbols are known to be equally likely.
-    payload_bits: float | None = None  # Per example, if padding makes it less than the symbols could hold.
+    payload_bits: float | None = None  # Per example, for Eb/N0. By default it follows from the block's inputs.
     padding: int = 0  # Bits at the end of the last symbol that only fill it up.
 
     @classmethod
@@ -96,7 +110,13 @@ class Index(Value):
             return "an Index that lacks its size, or integer values of shape [batch, symbols]"
         if not 0 <= self.values.min() <= self.values.max() < self.size:
             return f"indices outside 0 to {self.size - 1}"
-        return None
+        return super().flaw()
+
+    def room(self) -> float | Tensor | None:
+        """The bits that each example could hold."""
+        if self.size is None:
+            return None
+        return (self.values.shape[-1] if self.lengths is None else self.lengths.double()) * math.log2(self.size)
 
     def select(self, table: Tensor) -> Tensor:
         """The rows of `table` that the symbols name, with a straight-through gradient to `soft`."""
@@ -114,6 +134,8 @@ class Index(Value):
 
 @dataclass(frozen=True)
 class Bits(Value):
+    is_sequence = True
+
     values: Tensor  # [batch, bits], 0 or 1
     soft: Tensor | None = None  # [batch, bits]: P(1), which carries gradients in training
     uniform: bool = False
@@ -124,17 +146,18 @@ class Bits(Value):
     def from_tensor(cls, tensor: Tensor) -> Self:
         return cls(tensor, uniform=True)
 
-    @property
-    def payload(self) -> float:
-        return self.payload_bits or self.values.shape[1]
+    def room(self) -> float | Tensor:
+        return self.values.shape[-1] if self.lengths is None else self.lengths.double()
 
     def flaw(self) -> str | None:
         binary = self.values.dim() == 2 and bool(((self.values == 0) | (self.values == 1)).all())
-        return None if binary else "Bits that are not zeros and ones of shape [batch, bits]"
+        return super().flaw() if binary else "Bits that are not zeros and ones of shape [batch, bits]"
 
 
 @dataclass(frozen=True)
 class LLR(Value):
+    is_sequence = True
+
     values: Tensor  # [batch, bits]: log P(1) / P(0)
 
 
@@ -145,11 +168,13 @@ class Signal(Value):
     `gain` and `noise_variance` are what the receiver knows. They broadcast against `samples`.
     """
 
+    is_sequence = True
+
     samples: Tensor  # [batch, channel uses], complex
     gain: Tensor | float = 1.0
     noise_variance: Tensor | float = 0.0  # Per complex use. Other users' signals count as noise.
     power: float = 1.0  # The transmit budget, to which a channel's SNR refers.
-    payload_bits: float | None = None  # Per example, for Eb/N0. An analog signal has none.
+    payload_bits: float | None = None  # As for an Index.
     stretch: int | None = None  # The gain jumps after every so many uses, as between fades or OFDM symbols.
 
     def __post_init__(self) -> None:
@@ -165,7 +190,10 @@ class Signal(Value):
 
     def energy(self) -> Tensor:
         """The energy of each example."""
-        reals = torch.view_as_real(self.samples.resolve_conj()).flatten(1)
+        samples = self.samples.resolve_conj()
+        if self.lengths is not None:
+            samples = samples * (torch.arange(self.uses, device=samples.device) < self.lengths[:, None])
+        reals = torch.view_as_real(samples).flatten(1)
         if reals.requires_grad or self.uses > 4096:  # The norm is twice as fast, but its long sums lose digits.
             return reals.square().sum(1)
         return reals.norm(dim=1).square()  # type: ignore[no-any-return]
@@ -207,21 +235,82 @@ class Loss(Value):
         return f"a Loss of shape {list(self.value.shape)}, not a scalar" if self.value.dim() else None
 
 
+@dataclass(frozen=True)
+class Ledger(Value):
+    """A column for each transmission. Users whose signals add up in the air have one together."""
+
+    uses: Tensor  # [batch, transmissions]
+    energy: Tensor
+    payload: Tensor  # Information bits; 0 for analog data.
+    names: tuple[str, ...]
+    directions: tuple[Direction, ...]
+    powered: tuple[bool, ...]  # A channel on bits has uses and no power.
+
+    def total(self, column: Tensor, direction: Direction = "forward", powered_only: bool = False) -> Tensor:
+        """For each example, the sum of `uses`, `energy` or `payload` over the transmissions."""
+        kinds = zip(self.directions, self.powered, strict=True)
+        wanted = [own == direction and (powered or not powered_only) for own, powered in kinds]
+        return (column if all(wanted) else column[:, wanted]).sum(1)
+
+
+# A bare tensor has no fields for its header, nor for the examples that are absent.
+_tags: Any = WeakTensorKeyDictionary()
+
+
+def header_of(value: Any) -> Header:
+    if isinstance(value, Value):
+        return value.header
+    header: Header = _tags.get(value, (BLANK,))[0] if isinstance(value, Tensor) else BLANK
+    return header
+
+
+def stated_lengths(value: Value | Tensor) -> Tensor | None:
+    return value.lengths if isinstance(value, Value) else _tags.get(value, (BLANK, None))[1]
+
+
+def width_of(value: Value | Tensor) -> int:
+    """The length of an example that has all of its items. What is no sequence is one item."""
+    return tensors_in(value)[0].shape[1] if isinstance(value, Value) and value.is_sequence else 1
+
+
+def lengths_of(value: Value | Tensor) -> Tensor:
+    """The length of each example, which is 0 if it is absent."""
+    if (lengths := stated_lengths(value)) is not None:
+        return lengths
+    main = tensors_in(value)[0]
+    return torch.full(main.shape[:1], width_of(value), device=main.device)
+
+
+def changed(value: Any, **fields: Any) -> Any:
+    """A copy with other fields. A bare tensor takes `header` and `lengths`."""
+    if isinstance(value, Tensor):
+        tags = fields.get("header", header_of(value)), fields.get("lengths", stated_lengths(value))
+        _tags[view := value.view_as(value)] = tags
+        return view
+    other = object.__new__(type(value))
+    vars(other).update(vars(value), **fields)
+    return other
+
+
 def tensors_in(value: Any) -> list[Tensor]:
-    """Every tensor in a port's value, or in a list of them."""
+    """Every tensor in a port's value, or in a list of them, with the main one first."""
     if isinstance(value, Tensor):
         return [value]
     if isinstance(value, Value):
-        return [field for field in vars(value).values() if isinstance(field, Tensor)]
+        return [field for name, field in vars(value).items() if isinstance(field, Tensor) and name != "lengths"]
     return [tensor for item in value for tensor in tensors_in(item)] if isinstance(value, list | tuple) else []
 
 
 def detached(value: Any) -> Any:
     if isinstance(value, Value):
-        return dataclasses.replace(value, **{name: detached(field) for name, field in vars(value).items()})
+        return changed(value, **{name: detached(field) for name, field in vars(value).items() if name != "lengths"})
     if isinstance(value, list):
         return [detached(item) for item in value]
-    return value.detach() if isinstance(value, Tensor) else value
+    return (
+        changed(value.detach(), lengths=stated_lengths(value))
+        if isinstance(value, Tensor) and value.requires_grad
+        else value
+    )
 
 
 def describe(value: Any) -> str:

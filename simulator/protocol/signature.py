@@ -5,14 +5,19 @@ import inspect
 import types
 import typing
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import pydantic
 from torch import Tensor
 
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.validation import Model
-from linksim.simulator.protocol.ports import Anything, Batch, TensorKind, Value
+from linksim.simulator.protocol.ports import Anything, Batch, Ledger, TensorKind, Value
+from linksim.simulator.protocol.registry import is_built_in
+
+_IN_PLACE = object()
+_Kind = TypeVar("_Kind")
+RunTime = Annotated[_Kind, _IN_PLACE]  # A parameter that is kept under its own name, and that a sweep may set there.
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,9 @@ class Port:
         if self.per_user and isinstance(value, list | tuple):
             return [self.coerce(item) for item in value]
         first = next(iter(self.kinds.values()))
-        if isinstance(value, Tensor) and issubclass(first, Value) and Tensor not in self.kinds.values():
-            return first.from_tensor(value)
+        if isinstance(value, Tensor) and issubclass(first, Value):
+            is_its_own_kind = Tensor in self.kinds.values() and value.is_floating_point()
+            return value if is_its_own_kind else first.from_tensor(value)
         return value
 
 
@@ -46,6 +52,7 @@ class Ports:
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     takes_batch: bool  # Whether `forward` ends in a `Batch`, as a source's does.
+    takes_ledger: bool  # Whether it gets the `Ledger` after its wires.
 
     def gives(self, kind: str) -> bool:
         return any(kind in port.kinds for port in self.outputs)
@@ -59,12 +66,12 @@ def ports_of(block_class: type) -> Ports:
     forward = block_class.forward  # type: ignore[attr-defined]
     hints = typing.get_type_hints(forward, include_extras=True)
     names = list(inspect.signature(forward).parameters)[1:]
-    inputs = [_port(block_class, name, hints.get(name)) for name in names if hints.get(name) is not Batch]
-    result = hints.get("return")
+    inputs = [_port(block_class, name, hints.get(name)) for name in names if hints.get(name) not in (Batch, Ledger)]
+    taken, result = [hints.get(name) for name in names], hints.get("return")
     named = isinstance(result, type) and issubclass(result, tuple)
     outputs = typing.get_type_hints(result, include_extras=True) if named else {"out": result}
     given = [_port(block_class, name, hint) for name, hint in outputs.items()]
-    return Ports(tuple(inputs), tuple(given), takes_batch=len(inputs) < len(names))
+    return Ports(tuple(inputs), tuple(given), Batch in taken, Ledger in taken)
 
 
 def _port(block_class: type, name: str, hint: Any) -> Port:
@@ -103,3 +110,16 @@ def parameters_of(block_class: type, without: str = "") -> type[Model]:
         if name != without and argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)
     }
     return pydantic.create_model(block_class.__name__, __base__=Model, **fields)
+
+
+@functools.cache
+def run_time_parameters(block_class: type) -> frozenset[str]:
+    """A subclass of the user's that has no constructor may work something out from any of them, so it has none."""
+    if "__init__" not in vars(block_class) and not is_built_in(block_class):
+        return frozenset()
+    hints = typing.get_type_hints(block_class.__init__, include_extras=True)  # type: ignore[misc]
+    return frozenset(
+        name
+        for name, hint in hints.items()
+        if any(_IN_PLACE in getattr(option, "__metadata__", ()) for option in alternatives(hint))
+    )

@@ -110,7 +110,7 @@ def _cell(rows: list[Row]) -> str:
         return _number(statistics.fmean(row.value for row in rows))
     row = rows[0]
     if row.metric in formats.BUILT_IN_METRICS:
-        return f"{row.value:g}" if row.metric == formats.CHANNEL_USES else f"{row.value:.3f}"
+        return f"{row.value:g}" if row.metric in (formats.CHANNEL_USES, formats.FEEDBACK_USES) else f"{row.value:.3f}"
     return f"{_number(row.value)} [{_number(row.low)}, {_number(row.high)}]"
 
 

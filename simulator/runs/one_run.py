@@ -57,7 +57,7 @@ def run_link(
             events.emit(Caution(f"{checked.run_name}: {caution}" if checked.run_name else caution))
         rows = [row for point in points for row in point.rows()]
         results = Results(rows, history, link, out, chosen, functools.partial(link_axes, link.flowgraph))
-        run.bench.sweep.calibrate(points[-1].variant)  # The link that is handed back must be ready for use.
+        run.bench.sweep.calibrate(points[-1])  # The link that is handed back must be ready for use.
         name, trials = checked.run_name or link.flowgraph.name, sum(point.trials for point in points)
         cost = Cost(
             name, count_weights(link.nodes), training_steps(link), trained - start, trials, time.monotonic() - trained
@@ -81,7 +81,7 @@ class _Run:
         store = TrainingStore(self.folder, self.bench.link) if self.folder else None
         if not (trained := store.load_weights() if store else None):
             checkpoint = yield from self._train_to_the_end(store)
-            trained = checkpoint.tensors, [LossRecord(*record) for record in checkpoint.records]
+            trained = checkpoint.tensors, checkpoint.records
             if store:
                 store.save_weights(*trained)
         self.weights, history = trained

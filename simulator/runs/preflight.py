@@ -5,18 +5,22 @@ from pathlib import Path
 
 import torch
 
-from linksim.simulator.evaluation.choosing import check_choice
 from linksim.simulator.common.errors import Problems
-from linksim.simulator.language.flowgraph import Flowgraph
-from linksim.simulator.training.gradient_check import check_gradients
-from linksim.simulator.graph.link import Link
-from linksim.simulator.evaluation.points import check_stop_rule
-from linksim.simulator.graph.probe import check_batch_sizes, probe
-from linksim.simulator.numerics.randomness import isolated
-from linksim.simulator.storage.warm_start import load_stored_training
-from linksim.simulator.training.trainer import training_steps
 from linksim.simulator.common.user_files import noting_paths
-from linksim.simulator.graph.variants import Variant, check_training_variables, sweep_variants
+from linksim.simulator.evaluation.choosing import check_choice
+from linksim.simulator.evaluation.points import check_stop_rule
+from linksim.simulator.graph.builder import build_link
+from linksim.simulator.graph.executor import Executor
+from linksim.simulator.graph.layout import lay_out
+from linksim.simulator.graph.link import Link
+from linksim.simulator.graph.plan import check_training_variables, sweep_variants
+from linksim.simulator.graph.probe import check_batch_sizes, check_repeatability, probe
+from linksim.simulator.graph.variants import Variant
+from linksim.simulator.language.flowgraph import Flowgraph
+from linksim.simulator.numerics.generators import isolated
+from linksim.simulator.storage.warm_start import load_stored_training
+from linksim.simulator.training.gradient_check import check_gradients
+from linksim.simulator.training.trainer import training_steps
 
 
 @dataclass
@@ -30,12 +34,11 @@ class CheckedLink:
 def build_and_check(flowgraph: Flowgraph, seed: int, device: torch.device, run_name: str = "") -> CheckedLink:
     """`run_name` is the folder that this run has within a study."""
     with isolated(device), noting_paths() as paths:
-        link = Link(flowgraph, seed, device)
+        link = build_link(flowgraph, lay_out(flowgraph, flowgraph.vars), Executor(seed, device), {})
         probe(link, link.nodes)
+        check_repeatability(link)
         checks = [check_stop_rule, check_choice, check_batch_sizes]
-        if flowgraph.trained_in:
-            load_stored_training(link, run_name)
-        else:
+        if not flowgraph.trained_in:
             checks = [check_gradients, training_steps, check_training_variables, *checks]  # type: ignore[list-item]
         problems = Problems()
         for check in checks:
@@ -44,4 +47,6 @@ def build_and_check(flowgraph: Flowgraph, seed: int, device: torch.device, run_n
         with problems.noting():
             variants = sweep_variants(link)
         problems.raise_if_any()
+        if flowgraph.trained_in:
+            load_stored_training(link, run_name)
     return CheckedLink(link, variants, paths, run_name)

@@ -12,6 +12,8 @@ from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.events import Events
 from linksim.simulator.evaluation.points import Counts, Point
 from linksim.simulator.evaluation.sweep import Sweep
+from linksim.simulator.protocol.abilities import Prepares
+from linksim.simulator.results.rows import LossRecord
 from linksim.simulator.runs.preflight import CheckedLink
 from linksim.simulator.storage.read_files import Digests, files_read
 from linksim.simulator.training.trainer import Checkpoint, Trainer
@@ -36,9 +38,10 @@ class Workbench:
         self._trainer: Trainer | None = None
         self._has_weights = False
         self._points: dict[tuple[int, bool], Point] = {}
-        for link in (self.link, *(variant.link for variant in checked.variants)):
-            for node in link.nodes:
-                node.block.prepare(events)
+        links = [self.link, *(variant.link for variant in checked.variants)]
+        for block in dict.fromkeys(node.block for link in links for node in link.nodes):
+            if isinstance(block, Prepares):
+                block.prepare(events)
 
     def trainer(self, checkpoint: Checkpoint | None) -> Trainer:
         if self._trainer is None or self._trainer.step != (checkpoint.step if checkpoint else 0):
@@ -50,7 +53,7 @@ class Workbench:
             self.link.load_state(weights)
             self._has_weights, self._trainer = True, None
 
-    def losses(self) -> Sequence[tuple[int, str, int | None, float]]:
+    def losses(self) -> Sequence[LossRecord]:
         """Those that this process's trainer has recorded."""
         return self._trainer.log.records if self._trainer else []
 

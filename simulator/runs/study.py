@@ -13,7 +13,7 @@ import torch
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.events import Caution, Events, RunStarted
 from linksim.simulator.language.study import Member, Study
-from linksim.simulator.numerics.randomness import isolated
+from linksim.simulator.numerics.generators import isolated
 from linksim.simulator.results.axes import study_axes
 from linksim.simulator.results.tables import Cost
 from linksim.simulator.runs.one_run import run_link

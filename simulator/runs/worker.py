@@ -19,7 +19,7 @@ from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.events import Events
 from linksim.simulator.common.user_files import files_under, noting_paths, stamp
 from linksim.simulator.numerics.devices import choose_device
-from linksim.simulator.numerics.randomness import isolated
+from linksim.simulator.numerics.generators import isolated
 from linksim.simulator.protocol import registry
 from linksim.simulator.runs.preflight import CheckedLink, build_and_check
 from linksim.simulator.runs.slices import Done, Outcome, Task, Workbench

@@ -7,16 +7,19 @@ import json
 import operator
 import platform
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 
 from linksim.simulator.common import formats
+from linksim.simulator.evaluation.calibration import power_trials
 from linksim.simulator.evaluation.points import Point
 from linksim.simulator.graph.layout import arguments
 from linksim.simulator.graph.link import Link
 from linksim.simulator.graph.node import Node
+from linksim.simulator.graph.variants import Setting
+from linksim.simulator.graph.weights import state_of
 from linksim.simulator.language.document import LINK_SECTIONS, plain
 from linksim.simulator.numerics import tensor_files
 from linksim.simulator.protocol import registry
@@ -41,25 +44,38 @@ def training_settings(link: Link) -> dict[str, Any]:
 
 def point_keys(link: Link, points: Mapping[int, Point], device: str, threads: int) -> dict[int, str]:
     """Equal for two points only if they give the same counts, trial for trial."""
-    state = {f"{node.label}.{name}": each for node in link.evaluated for name, each in node.block.state_dict().items()}
+    state = state_of(link.evaluated)
     common = [tensor_files.digest(state), link.seed, source_digest(), versions(), device, threads]
     keys, once = {}, functools.cache(lambda compute, *arguments: compute(*arguments))  # Points share most blocks.
     for place, point in points.items():
         blocks = {
-            node.label: [node_fingerprint(point.link, node, once), once(node.block.evaluation_identity)]
+            node.label: [
+                node_fingerprint(point.link, node, once, point.variant.settings),
+                once(node.block.evaluation_identity),
+            ]
             for node in point.link.evaluated
             if node.name in point.link.layout
         }
-        described = [common, blocks, files_needed(point.link, point.link.evaluated), point.split, point.batch_size]
+        described = [
+            common,
+            blocks,
+            files_needed(point.link, point.link.evaluated),
+            point.split,
+            point.batch_size,
+            power_trials(point),
+        ]
         keys[place] = hashlib.sha256(_as_text(described).encode()).hexdigest()[:32]
     return keys
 
 
-def node_fingerprint(link: Link, node: Node, call: Callable[..., str] = operator.call) -> dict[str, Any]:
+def node_fingerprint(
+    link: Link, node: Node, call: Callable[..., str] = operator.call, settings: Sequence[Setting] = ()
+) -> dict[str, Any]:
     block_class = node.declaration.block_class
     fields = parameters_of(block_class).model_fields
-    given = arguments(link.flowgraph, node.declaration, node.copy)
-    return {
+    given = arguments(link.flowgraph, node.declaration, node.copy) | node.block.settled()
+    given |= {name: value for block, name, value in settings if block is node.block}
+    return ({"weights from": node.weights_from.label} if node.weights_from else {}) | {
         "type": block_class.type_name,
         "parameters": {name: value for name, value in given.items() if value != fields[name].default},
         "of": node.declaration.of,

@@ -7,10 +7,11 @@ from linksim.simulator.common import formats
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.user_files import user_path
 from linksim.simulator.graph.link import Link
+from linksim.simulator.graph.node import trainable
 from linksim.simulator.numerics import tensor_files
+from linksim.simulator.protocol.signature import run_time_parameters
 from linksim.simulator.storage.fingerprints import node_fingerprint, training_settings
 from linksim.simulator.storage.read_files import files_needed, stored_files
-from linksim.simulator.training.gradient_check import trainable
 
 
 def load_stored_training(link: Link, run_name: str) -> None:
@@ -28,11 +29,14 @@ def load_stored_training(link: Link, run_name: str) -> None:
         raise LinkError(
             where.cause(f"{path} was trained with {stored['train']}, and nothing trains here. Keep train so.")
         )
-    for node in (node for node in link.nodes if node.name in link.layout):
+    for node in (node for node in link.nodes if node.name in link.layout and not node.weights_from):
         then, now = stored["blocks"].get(node.label), json.loads(json.dumps(node_fingerprint(link, node), default=repr))
         if then is None and trainable(node) and node in link.evaluated:
             raise LinkError(node.where.that(f"has weights to learn, and {path} holds none for it."))
-        if then and (node.block.learned or node.gives("Loss")):
+        if then and (node.learns or node.gives("Loss")):
+            for fingerprint in (then, now):
+                for name in run_time_parameters(type(node.block)):
+                    fingerprint["parameters"].pop(name, None)
             if changed := [key for key in ("type", "parameters", "identity") if then[key] != now[key]]:
                 raise LinkError(
                     node.where.that(
@@ -44,3 +48,10 @@ def load_stored_training(link: Link, run_name: str) -> None:
             if edited := [name for name, digest in stored_files(metadata).items() if files.get(name, digest) != digest]:
                 raise LinkError(node.where.that(f"was trained with another content of {edited[0]}. Train anew."))
             link.load_state(tensors, [node])
+    for node in link.nodes:
+        if (
+            node.weights_from
+            and node.learns
+            and "weights from" not in stored["blocks"].get(node.label, {"weights from"})
+        ):
+            raise LinkError(node.where.that("was trained with weights of its own, so it cannot share them."))

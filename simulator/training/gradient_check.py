@@ -8,15 +8,13 @@ from torch import Tensor
 
 from linksim.simulator.common.errors import LinkError, Problems
 from linksim.simulator.graph.link import Link
-from linksim.simulator.graph.node import Node, Values, downstream, upstream
+from linksim.simulator.graph.node import Node, downstream, trainable, upstream
+from linksim.simulator.graph.weights import jostle, restored
 from linksim.simulator.numerics.randomness import reseed
 from linksim.simulator.protocol.ports import Batch, tensors_in
+from linksim.simulator.protocol.site import Values
 
 _BATCH = Batch(12, "train")
-
-
-def trainable(node: Node) -> list[Tensor]:
-    return [parameter for parameter in node.block.parameters() if parameter.requires_grad]
 
 
 def check_gradients(link: Link) -> None:
@@ -25,18 +23,14 @@ def check_gradients(link: Link) -> None:
         if link.losses:
             raise LinkError(link.losses[0].where.that("is a loss, but no block has anything to learn."))
         return
-    saved = {name: tensor.clone() for name, tensor in link.state().items()}
     try:
-        reseed(link.device, link.seed, "gradient check")
-        with torch.no_grad():  # A layer that starts at zero would pass for a cut in the graph.
-            for parameter in (parameter for node in learners for parameter in trainable(node)):
-                parameter.add_(torch.randn_like(parameter), alpha=1e-3)
-        link.set_training(True)
-        with torch.enable_grad():
+        with restored(link.nodes), torch.enable_grad():
+            reseed(link.device, link.seed, "gradient check")
+            jostle(learners, 1e-3)
+            link.set_training(True)
             _check(link, learners, link.execute(link.trained, _BATCH, {}, "gradient check"))
     finally:
         link.set_training(False)
-        link.load_state(saved)
 
 
 def _check(link: Link, learners: list[Node], values: Values) -> None:
@@ -61,7 +55,9 @@ def _check(link: Link, learners: list[Node], values: Values) -> None:
                 problems.add(node.where.that("is a loss, but nothing before it can learn."))
     problems.raise_if_any()
     for node in learners:
-        if node not in taught:
+        if node not in taught and not any(
+            (other.weights_from or other) is (node.weights_from or node) for other in taught
+        ):
             problems.add(node.where.that("has weights, but no loss trains them. Wire a loss after it."))
     problems.raise_if_any()
 

@@ -1,6 +1,5 @@
 """The one trainer: it minimises the sum of a link's losses."""
 
-import graphlib
 import math
 import random
 import time
@@ -8,33 +7,26 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import cachetools
 import torch
 from torch import Tensor
 
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.graph.layout import declare
 from linksim.simulator.graph.link import Link
-from linksim.simulator.graph.node import Node, Values, downstream
-from linksim.simulator.graph.variants import affected_by
+from linksim.simulator.graph.node import Node, downstream, trainable
+from linksim.simulator.graph.variants import Variant, affected_by, variant
 from linksim.simulator.language.settings import Span
 from linksim.simulator.numerics.memory import keep_freed_memory
 from linksim.simulator.numerics.randomness import derive_seed
-from linksim.simulator.protocol.block import Channel, Medium
+from linksim.simulator.protocol.medium import Medium
 from linksim.simulator.protocol.ports import Batch
-from linksim.simulator.training.gradient_check import trainable
+from linksim.simulator.protocol.site import Values
+from linksim.simulator.results.rows import LossRecord
 from linksim.simulator.training.optimizers import make_optimizers, optimizer_state, restore_optimizer
 
 _RECORDS = 200
 _WARM_UP = 0.02
-
-
-class LossRecord(NamedTuple):
-    """A loss before its weight, averaged over the steps since the last record."""
-
-    step: int
-    loss: str
-    user: int | None
-    value: float
+_KEPT_VARIANTS = 64
 
 
 class Checkpoint(NamedTuple):
@@ -64,12 +56,16 @@ class Trainer:
     def __init__(self, link: Link, checkpoint: Checkpoint | None = None) -> None:
         assert link.flowgraph.train is not None
         self.link, self.settings, self.steps = link, link.flowgraph.train, training_steps(link)
-        self.optimizers = make_optimizers([each for node in link.nodes for each in trainable(node)], self.settings)
+        self.optimizers = make_optimizers(
+            list(dict.fromkeys(weight for node in link.nodes for weight in trainable(node))), self.settings
+        )
         self.peaks = [optimizer.param_groups[0]["lr"] for optimizer in self.optimizers]
-        self.varied = _remade_each_draw(link)
         # What precedes the channel runs once a step, however many draws follow.
-        self.redrawn = downstream(link.trained, self.varied + [n for n in link.trained if isinstance(n.block, Medium)])
-        self.once = [node for node in link.trained if node not in self.redrawn]
+        media = [node for node in link.trained if isinstance(node.block, Medium)]
+        redrawn = downstream(link.trained, [*affected_by(link, link.flowgraph.varied.keys()), *media])
+        self.once = [node for node in link.trained if node not in redrawn]
+        self._variants: cachetools.LRUCache[str, Variant] = cachetools.LRUCache(_KEPT_VARIANTS)
+        link.has_trained = True
         self.step, self.log = 0, _Log()
         if checkpoint:
             self._restore(checkpoint)
@@ -91,14 +87,11 @@ class Trainer:
 
     @contextmanager
     def _training(self) -> Iterator[None]:
-        originals = [node.block for node in self.varied]
         self.link.set_training(True)
         try:
             with torch.enable_grad(), self.link.watch.watching():
                 yield
         finally:
-            for node, block in zip(self.varied, originals, strict=True):
-                node.block = block
             self.link.set_training(False)
 
     def take_step(self) -> None:
@@ -107,9 +100,10 @@ class Trainer:
         values = link.execute(self.once, batch, {}, "train", step, fit=True)
         total = self.log.add(self.once, values, 1.0)
         for draw in range(draws):
-            _draw_variables(link, self.varied, step, draw)
-            link.execute(self.redrawn, batch, values, "train", step, draw, fit=draw == 0)
-            total = total + self.log.add(self.redrawn, values, 1 / draws)
+            with self._drawn(step, draw).applied() as drawn:
+                redrawn = [node for node in drawn.trained if node.key not in values]
+                outputs = drawn.execute(redrawn, batch, dict(values), "train", step, draw, fit=draw == 0)
+            total = total + self.log.add(redrawn, outputs, 1 / draws)
         assert isinstance(total, Tensor)
         total.backward()
         rate = _linear(step / self.steps, self.steps) if self.settings.schedule == "linear" else 1.0
@@ -118,6 +112,18 @@ class Trainer:
             optimizer.step()
             optimizer.zero_grad()
         self.step += 1
+
+    def _drawn(self, step: int, draw: int) -> Variant:
+        """The link at the values that `train.vary` draws."""
+        link, point = self.link, {}
+        for name, values in link.flowgraph.varied.items():
+            chance = random.Random(derive_seed(link.seed, name, step, draw))
+            point[name] = chance.uniform(values.start, values.to) if isinstance(values, Span) else chance.choice(values)
+        if (made := self._variants.get(repr(point))) is None:
+            made = self._variants[repr(point)] = variant(link, point, ("train", "vary"), training=True)
+            if made.link is not link:
+                made.link.set_training(True)
+        return made
 
     def _all_optimizers(self) -> dict[str, torch.optim.Optimizer]:
         """The trainer's and the blocks' private ones, each by the prefix of its state in a checkpoint."""
@@ -158,31 +164,6 @@ class Trainer:
 
 def _linear(done: float, steps: int) -> float:
     return min((done + 1 / steps) / _WARM_UP, 1 - done)
-
-
-def _remade_each_draw(link: Link) -> list[Node]:
-    """The blocks that `train.vary` changes, each after its counterpart."""
-    stale = affected_by(link, link.flowgraph.varied.keys())
-    nodes = [node for node in link.trained if node in stale and not node.block.learned]
-    readers = [node for node in nodes if node.declaration.reads & link.flowgraph.varied.keys()]
-    # Most often only a channel's SNR varies, which changes no shape and no other block.
-    if all(isinstance(node.block, Channel) for node in readers) and not any(node.of in readers for node in nodes):
-        return readers
-    order = graphlib.TopologicalSorter({node: [node.of] if node.of in nodes else [] for node in nodes})
-    return [node for node in order.static_order() if node]
-
-
-def _draw_variables(link: Link, nodes: list[Node], step: int, draw: int) -> None:
-    if not nodes:
-        return
-    variables = dict(link.flowgraph.vars)
-    for name, values in link.flowgraph.varied.items():
-        chance = random.Random(derive_seed(link.seed, name, step, draw))
-        variables[name] = chance.uniform(values.start, values.to) if isinstance(values, Span) else chance.choice(values)
-    for node in nodes:
-        node.block = link.construct(declare(link.flowgraph, node.name, variables), node.copy, node.of)
-    for node in nodes:
-        node.block.attach(node)
 
 
 class _Log:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from linksim.simulator.graph.link import Link
-from linksim.simulator.protocol.block import Medium
+from linksim.simulator.protocol.medium import Medium
 from linksim.simulator.protocol.ports import describe
 
 
@@ -25,12 +25,12 @@ def boxes_of(link: Link) -> dict[str, Box]:
     boxes = {}
     inputs = {name: [wire[:2] for wire in declaration.wires if wire] for name, declaration in link.layout.items()}
     for name, declaration in link.layout.items():
-        nets, block = [], link[name]
-        for index, port in enumerate(declaration.ports.outputs):
+        nets, node = [], link.by_key[name, 0]
+        for index, port in enumerate(declaration.outputs):
             wired = [other for other, wires in inputs.items() if (name, index) in wires]
             shapes = dict.fromkeys(describe(link.sample[name, copy][index]) for copy in range(declaration.copies))
             nets += [Net(f"{port.kind} {' | '.join(shapes)}", wired)] if wired else []
-        role = "medium" if isinstance(block, Medium) else "learns" if block.learned else "plain" if nets else "end"
+        role = "medium" if isinstance(node.block, Medium) else "learns" if node.learns else "plain" if nets else "end"
         title = name + (f" x{declaration.copies}" if declaration.copies > 1 else "")
         boxes[name] = Box(title, declaration.block_class.type_name, role, nets)
     return boxes

@@ -110,3 +110,6 @@ def _add(parent: ElementTree.Element, tag: str, text: str | None = None, **value
     element = ElementTree.SubElement(parent, tag, given)
     element.text = text
     return element
+
+
+Link.picture = lambda link: as_svg([("", link)])

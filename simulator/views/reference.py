@@ -1,11 +1,12 @@
 """The block reference, in Markdown, from the blocks' own code."""
 
 import inspect
+import textwrap
 
 from linksim.simulator.language import strict_yaml
 from linksim.simulator.protocol.block import Block
 from linksim.simulator.protocol.registry import all_block_types, block_type
-from linksim.simulator.protocol.signature import Port, parameters_of, ports_of
+from linksim.simulator.protocol.signature import Port, parameters_of, ports_of, run_time_parameters
 
 
 def overview() -> str:
@@ -24,10 +25,19 @@ def page(name: str) -> str:
         "Outputs": _ports(ports.outputs),
         "Required": ", ".join(f"`{key}`" for key, field in fields.items() if field.is_required()),
         "Defaults": f"`{strict_yaml.dump(defaults).strip()}`" if defaults else "",
+        "Run-time": ", ".join(f"`{key}`" for key in fields if key in run_time_parameters(block_class)),
         "Python": f"`{block_class.__name__}`",
     }
     listed = " ".join(f"{title}: {text}." for title, text in facts.items() if text)
-    return f"## {name}\n\n{_help(block_class)}\n\n{listed}"
+    text = _help(block_class)
+    # A parameter that several blocks have takes its help from its annotation.
+    shared = [
+        textwrap.fill(f"- `{key}`: {field.description}", 116, subsequent_indent="  ")
+        for key, field in fields.items()
+        if field.description and f"- `{key}`:" not in text
+    ]
+    text = "\n".join([text, *([""] if shared and "\n- `" not in text else []), *shared])
+    return f"## {name}\n\n{text}\n\n{listed}"
 
 
 def _help(block_class: type[Block]) -> str:
@@ -35,4 +45,7 @@ def _help(block_class: type[Block]) -> str:
 
 
 def _ports(ports: tuple[Port, ...]) -> str:
-    return ", ".join(f"`{port.name}` ({port.kind}{', one per user' if port.per_user else ''})" for port in ports)
+    return ", ".join(
+        f"`{port.name}` ({port.kind}{', one per user' if port.per_user else ''}{', optional' * port.optional})"
+        for port in ports
+    )

@@ -4,11 +4,11 @@ import html
 from collections.abc import Sequence
 from typing import Self
 
-from linksim.simulator.common import formats
 from linksim.simulator.graph.layout import arguments
+from linksim.simulator.graph.ledger import LEDGER
 from linksim.simulator.graph.link import Link
 from linksim.simulator.graph.node import Node, count_weights
-from linksim.simulator.protocol.ports import describe
+from linksim.simulator.protocol.ports import Ledger, describe
 from linksim.simulator.results.tables import Table, as_text
 from linksim.simulator.views.drawing import as_svg
 from linksim.simulator.views.text_drawing import as_lines
@@ -42,7 +42,7 @@ def _graph_text(link: Link) -> str:
         ]
         outputs = [
             f"{port.name}: {port.kind} " + _joined([describe(link.sample[each.key][index]) for each in copies])
-            for index, port in enumerate(declaration.ports.outputs)
+            for index, port in enumerate(declaration.outputs)
         ]
         weights = count_weights(copies)
         lines.append(
@@ -55,16 +55,25 @@ def _graph_text(link: Link) -> str:
                 "\n".join(filter(None, [*_parameters(link, copies), node.block.summary()])),
             ]
         )
-    uses = link.sample[formats.CHANNEL_USES, 0][0].values[0]
-    points = len(link.flowgraph.points)
-    return (
-        as_text(Table(["block", "type", "inputs", "outputs", "weights", "parameters"], lines))
-        + f"\n\n{uses} channel uses per example, {count_weights(link.nodes):,} weights, {points} sweep points"
-    )
+    (ledger,) = link.sample[LEDGER, 0]
+    uses, weights, points = ledger.total(ledger.uses).mean(), count_weights(link.nodes), len(link.flowgraph.points)
+    table = as_text(Table(["block", "type", "inputs", "outputs", "weights", "parameters"], lines))
+    closing = f"{uses:.10g} channel uses per example, {weights:,} weights, {points} sweep points"
+    return "\n\n".join([table, *([_ledger_text(ledger)] if ledger.names else []), closing])
+
+
+def _ledger_text(ledger: Ledger) -> str:
+    """The means over the probe's few examples."""
+    columns = ledger.names, ledger.directions, ledger.uses.mean(0).tolist(), ledger.payload.mean(0).tolist()
+    lines = [
+        [name, direction, f"{uses:.10g}", f"{bits:.6g}" if bits else "analog"]
+        for name, direction, uses, bits in zip(*columns, strict=True)
+    ]
+    return as_text(Table(["transmission of", "direction", "channel uses", "payload bits"], lines))
 
 
 def _parameters(link: Link, copies: list[Node]) -> list[str]:
-    given = [arguments(link.flowgraph, node.declaration, node.copy) for node in copies]
+    given = [arguments(link.flowgraph, node.declaration, node.copy) | node.block.settled() for node in copies]
     shown = [f"{key}: {_joined([str(each[key]) for each in given])}" for key in given[0] if given[0][key] is not None]
     return [f"of: {copies[0].of.name}", *shown] if copies[0].of else shown
 
