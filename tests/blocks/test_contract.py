@@ -15,13 +15,14 @@ from linksim.simulator.language.loading import load_document
 from linksim.simulator.language.study import Study
 from linksim.simulator.protocol import registry
 from linksim.simulator.protocol.signature import parameters_of, ports_of
+from linksim.simulator.views import reference
 
 
 @pytest.mark.parametrize("name", TYPES)
 def test_a_block_is_exported_and_documents_each_parameter(name):
     block_class = TYPES[name]
     assert getattr(linksim.blocks, block_class.__name__) is block_class
-    assert set(re.findall(r"^ *- `(\w+)`:", block_class.__doc__, re.MULTILINE)) == set(
+    assert set(re.findall(r"^ *- `(\w+)`:", reference.page(name), re.MULTILINE)) == set(
         parameters_of(block_class).model_fields
     )
     assert ports_of(block_class).outputs

@@ -9,6 +9,7 @@ from laws.chains import Chain
 
 import linksim
 from linksim import Batch, LinkError
+from linksim.simulator.evaluation.counters import counter_for
 from linksim.simulator.protocol.ports import tensors_in
 
 FRAMES = 300
@@ -64,7 +65,7 @@ def plain_values(link, trials, batch_size):
         sweep_pass, start = divmod(done, examples or trials)
         batch = Batch(min(batch_size, (examples or trials) - start), "test", start, trial=done)
         for key, tally in link.tallies(wires(link, batch, ("test", sweep_pass, start), nodes=link.evaluated)):
-            counters.setdefault(key, tally.counter(examples)).add(tally, start)
+            counters.setdefault(key, counter_for(tally, examples)).add(tally, start)
         done += batch.size
     found = defaultdict(list)
     for (metric, _), counter in counters.items():

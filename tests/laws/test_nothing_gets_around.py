@@ -21,7 +21,7 @@ def with_main_tensor(value, change):
         return type(value)(with_main_tensor(item, change) for item in value)
     if isinstance(value, torch.Tensor):
         return change(value)
-    name = dataclasses.fields(value)[0].name
+    name = next(field.name for field in dataclasses.fields(value) if not field.kw_only)
     return dataclasses.replace(value, **{name: change(getattr(value, name))})
 
 

@@ -39,7 +39,7 @@ def test_a_coded_link_guesses_at_minus_30_db_and_is_perfect_at_100(kind):
 def test_learned_links_train_at_the_ends_of_the_range_with_batches_of_1(flowgraph, snr_db):
     results = linksim.run(flowgraph, BRIEF | {"snr_db": snr_db, "train.batch": 1, "evaluate.sweep.snr_db": [snr_db]})
     assert all(np.isfinite(row.value) for row in results.rows)
-    assert results.value("tx_power") == pytest.approx(1, abs=0.05)
+    assert results.value("tx_power") == pytest.approx(1, abs=0.005)
 
 
 @pytest.mark.parametrize("flowgraph", [TOIB, WSDC, "deepjscc"])

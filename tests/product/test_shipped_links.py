@@ -25,7 +25,15 @@ def test_toib(overrides, users):
 def test_wsdc(overrides, accuracy):
     results = linksim.run(WSDC, overrides)
     assert results.value("accuracy", snr_db=12) >= accuracy
-    assert results.value("tx_power", snr_db=12) == pytest.approx(1, abs=0.03)
+    assert results.value("tx_power", snr_db=12) == pytest.approx(1, abs=1e-5)
     (metric,) = (node for node in results.link.metrics if node.name == "ser")
     exact = metric.block.closed_form(metric, results.link.sample)
     assert results.value("ser", snr_db=12) == pytest.approx(exact, rel=0.06)
+
+
+def test_digital_toib():
+    results = linksim.run(TOIB, ["mod.type=qam"])
+    for user in (1, 2):
+        assert results.value("accuracy", snr_db=20, user=user) >= 0.95
+        rates = [row.value for row in results.select("ser", user=user)]
+        assert rates == sorted(rates, reverse=True)

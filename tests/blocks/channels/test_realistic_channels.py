@@ -209,3 +209,22 @@ def test_toib_trains_over_an_uplink():
     uplink = {name: UPLINK[name] for name in ("superpose", "channel", "blocks.air")}
     results = linksim.run(TOIB, BRIEF | uplink | {"rewire": ["mod -> channel -> air -> equalizer"]})
     assert results.value("channel_uses") == 32
+
+
+OFDM = {
+    "order": 4,
+    "symbols": 288,
+    "channel.type": "tdl",
+    "blocks.amp": {"type": "clipping", "backoff_db": 0, "snr_db": "noiseless"},
+    "blocks.papr": {"type": "papr"},
+    "rewire": ["mod -> amp -> channel", "mod -> papr"],
+}
+
+
+def test_an_amplifier_and_its_meter_see_the_waveform_of_the_channel():
+    results = uncoded(30, 500, **OFDM)
+    assert results.rows == uncoded(30, 500, **OFDM, amp__subcarriers=72, papr__subcarriers=72).rows
+    assert results.value("papr") == pytest.approx(8.4, abs=0.15)
+    assert "channel has 72" in error_of(UNCODED, OFDM | {"amp.subcarriers": 64})
+    swept = uncoded(30, 200, **OFDM, vars__width=72, channel__subcarriers="$width", evaluate__sweep__width=[1, 72])
+    assert [row.value for row in swept.select("papr")] == pytest.approx([0, 8.4], abs=0.2)

@@ -15,6 +15,7 @@ from helpers import TOIB, error_of, write_cifar
 from linksim import Batch, LinkError
 from linksim.blocks import Dataset
 from linksim.blocks.data import augmentation, dataset_files
+from linksim.blocks.data.datasets import drawn_as
 
 DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
 
@@ -64,8 +65,7 @@ def test_every_epoch_holds_each_example_once_whatever_the_batches():
     source = Dataset("digits")
 
     def indices(size, start):
-        source(Batch(size, start=start))
-        return source.drawn.indices
+        return drawn_as(source(Batch(size, start=start)).image).indices
 
     stream = torch.cat([indices(500, start) for start in range(0, 3000, 500)])
     assert torch.equal(stream, indices(3000, 0))

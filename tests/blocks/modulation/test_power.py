@@ -32,8 +32,8 @@ def test_superposed_users_keep_the_budget_even_if_correlated(per, correlation):
     second = Signal(correlation * first.samples + (1 - correlation**2) ** 0.5 * other.samples)
     block = Superposition(budget=3, per=per).eval()
     block([first, second])
-    if block.needs_calibration():
-        block.calibrate([[[first, second]]])
+    if block.needs_power_scale():
+        block.scale_power([[[first, second]]])
     assert [power(each) for each in block([first, second])] == pytest.approx([3, 3], rel=1e-4)
 
 
@@ -80,7 +80,7 @@ def test_a_strong_digital_user_is_decoded_at_its_share_with_its_own_snr():
     assert results.value("channel_uses") == 256
 
 
-@pytest.mark.parametrize(("flowgraph", "uses", "tolerance"), [(TOIB, 32, 1e-5), (WSDC, 16, 0.03)])
+@pytest.mark.parametrize(("flowgraph", "uses", "tolerance"), [(TOIB, 32, 1e-5), (WSDC, 16, 1e-5)])
 def test_power_is_1_with_the_encoders_weights_times_100(flowgraph, uses, tolerance, monkeypatch):
     build = linksim.blocks.Encoder.build
 

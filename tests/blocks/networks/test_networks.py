@@ -9,9 +9,9 @@ from torch import nn
 
 import linksim
 from linksim import Batch, blocks
+from linksim.blocks import OrthogonalMomentum
 from linksim.blocks.networks import pretrained
 from linksim.blocks.networks.backbones import StagedConv
-from linksim.simulator.training.optimizers import OrthogonalMomentum
 
 CIFAR = Path(os.environ.get("LINKSIM_DATA", "absent")).absolute()
 
@@ -106,7 +106,7 @@ def test_other_weights_get_other_features_and_another_training(digits_backbone, 
     Path("mine.safetensors").unlink()
     cli("export", "backbone", "classifier", "mine.safetensors")
     assert linksim.run(WSDC, digits_backbone, out="out").history != first.history
-    assert len(list(Path("cache/features").iterdir())) == 6
+    assert len(list(Path("cache/features").iterdir())) == 4
 
 
 def test_fine_tuning_starts_from_the_file_and_moves_a_copy(digits_backbone):

@@ -11,22 +11,15 @@ class Peak(Block, type="test_peak"):
         self.best = best
 
     def forward(self, signal: Signal) -> Mean:
-        return Mean(signal.samples.abs().amax(1), self.best)
-
-
-class Patchy(Mean):
-    """Has no value where it is above 1.1."""
-
-    def counter(self, examples):
-        counter = super().counter(examples)
-        estimates = counter.estimates
-        counter.estimates = lambda: {cell: found for cell, found in estimates().items() if found.value < 1.1}
-        return counter
+        return Mean(signal.samples.abs().amax(1), best=self.best)
 
 
 class PatchyPeak(Block, type="test_patchy_peak"):
+    """Has no value where it is above 1.1."""
+
     def forward(self, signal: Signal) -> Mean:
-        return Patchy(signal.samples.abs().amax(1))
+        peaks = signal.samples.abs().amax(1)
+        return Mean(peaks, lengths=(peaks < 1.1).long())
 
 
 def choosing(metric, **choice):

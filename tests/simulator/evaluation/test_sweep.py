@@ -6,15 +6,13 @@ from helpers import BRIEF, TOIB, UNCODED, WSDC, assert_near, error_of, uncoded
 import linksim
 from linksim import Block, Channel, Features, Signal, blocks
 
+SEEN = {}  # Outside the block, which may keep no state. Both users count.
+
 
 class Spy(Block, type="test_spy"):
-    def __init__(self):
-        super().__init__()
-        self.seen = {True: 0, False: 0}
-
     def forward(self, features: Features) -> Features:
         if len(features) not in (3, 12):  # The checks' batches.
-            self.seen[self.training] += len(features)
+            SEEN[self.training] += len(features)
         return features
 
 
@@ -24,28 +22,32 @@ class Poison(Channel, type="test_poison"):
 
 
 def spied(wires, **overrides):
+    SEEN.update({True: 0, False: 0})
     given = {key.replace("__", "."): value for key, value in overrides.items()}
     return linksim.run(TOIB, BRIEF | {"blocks.spy": {"type": "test_spy"}, "rewire": [wires]} | given)
 
 
 def test_the_encoder_runs_once_for_all_points_and_passes():
     results = spied("encoder -> spy -> mod", evaluate__sweep__snr_db=[0, 5, 10], evaluate__stop__trials=2000)
-    assert results.link["spy"].seen[False] == 364
+    assert SEEN[False] == 2 * 364
     assert {row.trials for row in results.rows} == {6 * 364}
 
 
 def test_a_sampling_encoder_runs_in_every_pass():
-    results = spied("encoder -> spy -> mod", encoder__sample=True, evaluate__stop__trials=700)
-    assert results.link["spy"].seen[False] == 2 * 364
+    spied("encoder -> spy -> mod", encoder__sample=True, evaluate__stop__trials=700)
+    assert SEEN[False] == 2 * 2 * 364
 
 
 def test_channel_draws_repeat_only_what_follows_the_channel():
-    assert spied("encoder -> spy -> mod", train__draws=4).link["spy"].seen[True] == 3 * 128
-    assert spied("demod -> spy -> decoder", train__draws=4).link["spy"].seen[True] == 4 * 3 * 128
+    spied("encoder -> spy -> mod", train__draws=4)
+    assert SEEN[True] == 2 * 3 * 128
+    spied("demod -> spy -> decoder", train__draws=4)
+    assert SEEN[True] == 2 * 4 * 3 * 128
 
 
 def test_epochs_replace_steps():
-    assert spied("encoder -> spy -> mod", train__epochs=1).link["spy"].seen[True] == 9 * 128
+    spied("encoder -> spy -> mod", train__epochs=1)
+    assert SEEN[True] == 2 * 9 * 128
 
 
 @pytest.mark.parametrize("values", [{"from": 0, "to": 12}, [0, 12]])

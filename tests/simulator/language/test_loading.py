@@ -110,9 +110,14 @@ def test_a_mistake_gives_its_line_and_remedy(old, new, line, words):
 
 
 def test_a_wrong_type_names_the_blocks_that_convert():
-    text = (Path(linksim.flowgraphs.__file__).parent / f"{WSDC}.yaml").read_text().replace("vq -> mod", "mod")
+    text = (
+        (Path(linksim.flowgraphs.__file__).parent / f"{WSDC}.yaml")
+        .read_text()
+        .replace("encoder -> shaping", "encoder -> perplexity")
+        .replace("  - vq -> perplexity\n", "")
+    )
     assert error_of(saved(text)).endswith(
-        ": encoder gives Features, but mod takes Index.\n"
+        ": encoder gives Features, but perplexity takes Index.\n"
         "Blocks that turn Features into Index: vector_quantizer, sampled_quantizer."
     )
 

@@ -6,11 +6,12 @@ from scipy import stats
 
 from linksim import Mean, Rate
 from linksim.blocks import Perplexity
+from linksim.simulator.evaluation.counters import counter_for
 from linksim.simulator.protocol.ports import Index
 
 
 def estimate(tallies, examples=None):
-    counter = tallies[0].counter(examples)
+    counter = counter_for(tallies[0], examples)
     for tally in tallies:
         counter.add(tally, 0)
     return counter.estimates()[()]
@@ -68,7 +69,7 @@ def test_an_example_that_always_fails_is_allowed_for_though_none_was_seen():
 
 def test_counts_stay_exact_past_2_to_the_31():
     tally = Rate(torch.tensor([2**24 - 1, 2**24], dtype=torch.int32), 2**24)
-    counter = tally.counter(None)
+    counter = counter_for(tally, None)
     for _ in range(200):
         counter.add(tally, 0)
     assert counter.errors() == 200 * (2**25 - 1)

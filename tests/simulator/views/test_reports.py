@@ -154,6 +154,6 @@ def test_the_schema_takes_every_shipped_flowgraph_and_refuses_mistakes(cli):
     ]:
         validator.validate(strict_yaml.parse(path.read_bytes(), str)[0])
     assert validator.is_valid({"blocks": {"a": {"type": "awgn", "snr_db": {"each": [1, "$b"]}}}})
-    mistakes = [{"type": "qma"}, {"type": "qam"}, {"type": "awgn", "snr": 1}, {"type": "tdl", "model": "F"}]
+    mistakes = [{"type": "qma"}, {"type": "constellation"}, {"type": "awgn", "snr": 1}, {"type": "tdl", "model": "F"}]
     assert not any(validator.is_valid({"blocks": {"a": each}}) for each in mistakes)
     assert not validator.is_valid({"train": {"steps": "many"}})
