@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from linksim.blocks.base.limits import Length
-from linksim.blocks.base.sionna_adapter import rayleigh_gains
+from linksim.blocks.base.sionna_adapter.fading import rayleigh_gains
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.medium import SNR, Channel, Decibels, EbN0
 from linksim.simulator.protocol.ports import Signal

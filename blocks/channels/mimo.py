@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor
 
 from linksim.blocks.base.limits import Length
-from linksim.blocks.base.sionna_adapter import rayleigh_gains
+from linksim.blocks.base.sionna_adapter.fading import rayleigh_gains
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics.randomness import complex_normal
 from linksim.simulator.protocol.medium import Channel, Decibels, EbN0

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor
 
 from linksim.blocks.base.limits import Width
-from linksim.blocks.base.sionna_adapter import Multipath
+from linksim.blocks.base.sionna_adapter.fading import Multipath
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.medium import SNR, Channel, EbN0
 from linksim.simulator.protocol.ports import Signal

@@ -10,7 +10,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from linksim.blocks.base import sionna_adapter
+from linksim.blocks.base.sionna_adapter import channel_codes
 from linksim.blocks.coding.codes import Code, CodedBits, CodeRate, PayloadBits
 from linksim.blocks.modulation.bit_packing import bit_table
 from linksim.simulator.common.errors import LinkError
@@ -55,14 +55,14 @@ class Convolutional(Code, type="convolutional"):
         return torch.stack(streams, 2).flatten(1)
 
     def _taps(self) -> list[list[int]]:
-        polynomials = sionna_adapter.convolutional_polynomials(self.rate.denominator, self.constraint_length)
+        polynomials = channel_codes.convolutional_polynomials(self.rate.denominator, self.constraint_length)
         return [list(map(int, each)) for each in polynomials]
 
     def decode(self, ratios: Tensor, k: int) -> Tensor:
         # Viterbi ignores the scale, and its sums must stay far below the penalty of impossible states.
         scaled = ratios.detach() / ratios.detach().abs().amax(1, keepdim=True).clamp_min(1e-30)
         if not has_kernels(ratios.device):
-            decoder = sionna_adapter.viterbi_decoder(self.rate.denominator, self.constraint_length, k, ratios.device)
+            decoder = channel_codes.viterbi_decoder(self.rate.denominator, self.constraint_length, k, ratios.device)
             bits: Tensor = decoder(scaled)
             return bits - 0.5
         from linksim.blocks.coding.viterbi_decoder import decode

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import torch
 from torch import Tensor
 
-from linksim.blocks.base import sionna_adapter
+from linksim.blocks.base.sionna_adapter import channel_codes
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.block import Block
 from linksim.simulator.protocol.ports import Bits
@@ -31,7 +31,7 @@ class CRC(Block, type="crc"):
         if payload.shape[1] > _MAX_LENGTH:
             raise LinkError(f"a frame with a CRC has up to {_MAX_LENGTH:,} bits, not {payload.shape[1]:,}.")
         name = "CRC24A" if self.bits == 24 else f"CRC{self.bits}"
-        coded: Tensor = sionna_adapter.crc_encoder(name, payload.shape[1], payload.device)(payload.float())
+        coded: Tensor = channel_codes.crc_encoder(name, payload.shape[1], payload.device)(payload.float())
         return coded[:, -self.bits :].int()
 
     def build(self, bits: Bits) -> None:

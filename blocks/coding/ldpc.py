@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from torch import Tensor
 
-from linksim.blocks.base import sionna_adapter
+from linksim.blocks.base.sionna_adapter import channel_codes
 from linksim.blocks.coding.codes import Code, CodedBits, CodeRate, PayloadBits
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics.devices import has_kernels
@@ -54,7 +54,7 @@ class LDPC(Code, type="ldpc"):
         graph = graph_of(bits.shape[1], n)  # It also refuses a code that cannot be decoded.
         if has_kernels(bits.device):
             return graph.encode(bits)
-        coded: Tensor = sionna_adapter.ldpc_encoder(bits.shape[1], n, bits.device)(bits.float())
+        coded: Tensor = channel_codes.ldpc_encoder(bits.shape[1], n, bits.device)(bits.float())
         return coded
 
     def decode(self, ratios: Tensor, k: int) -> Tensor:
@@ -63,5 +63,5 @@ class LDPC(Code, type="ldpc"):
             from linksim.blocks.coding.ldpc_graph import graph_of
 
             return graph_of(k, n).decode(ratios, self.iterations)
-        decoded: Tensor = sionna_adapter.ldpc_decoder(k, n, self.iterations, schedule, ratios.device)(ratios)
+        decoded: Tensor = channel_codes.ldpc_decoder(k, n, self.iterations, schedule, ratios.device)(ratios)
         return decoded

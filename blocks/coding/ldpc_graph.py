@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
-from linksim.blocks.base import sionna_adapter
+from linksim.blocks.base.sionna_adapter import channel_codes
 from linksim.blocks.coding import ldpc_decoder
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics.compiled import Integers, Reals, kernel, on_all_threads
@@ -20,7 +20,7 @@ class TannerGraph:
     """The checks that matter for the bits that are sent, without the filler bits, which are known zeros."""
 
     def __init__(self, k: int, n: int) -> None:
-        encoder = sionna_adapter.ldpc_encoder(k, n, torch.device("cpu"))
+        encoder = channel_codes.ldpc_encoder(k, n, torch.device("cpu"))
         z = int(encoder.z)
         self.k, self.n, self.punctured = k, n, 2 * z
         rows = max(4 * z, n + 2 * z - k)  # Past the core, each check has a parity bit of its own.

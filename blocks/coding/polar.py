@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from linksim.blocks.base import sionna_adapter
+from linksim.blocks.base.sionna_adapter import polar_codes
 from linksim.blocks.coding.codes import Code, CodedBits, CodeRate, PayloadBits
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics.devices import has_kernels
@@ -52,12 +52,12 @@ class Polar(Code, type="polar"):
             raise LinkError(f"5G polar adds a CRC, so k = {k} needs n of at least {least}, not {n}.")
 
     def encode(self, bits: Tensor, n: int) -> Tensor:
-        coded: Tensor = sionna_adapter.polar_encoder(bits.shape[1], n, bits.device)(bits.float())
+        coded: Tensor = polar_codes.polar_encoder(bits.shape[1], n, bits.device)(bits.float())
         return coded
 
     def decode(self, ratios: Tensor, k: int) -> Tensor:
         core = _list_decoded if has_kernels(ratios.device) else None
-        decoder = sionna_adapter.polar_decoder(k, ratios.shape[1], self.list_size, ratios.device, core)
+        decoder = polar_codes.polar_decoder(k, ratios.shape[1], self.list_size, ratios.device, core)
         bits: Tensor = decoder(ratios.detach())
         return bits - 0.5
 
