@@ -38,7 +38,7 @@ def calibrate(point: Point, passes: Passes, measured: dict[Block, object]) -> No
     """
     trials = power_trials(point)
     for node in point.link.evaluated:
-        purpose = point.split, trials.get(node.label)
+        purpose = point.split, point.batch_size, trials.get(node.label)
         if not (node.calibrates or node.scales_power) or measured.get(node.block) == purpose:
             continue
         if node.block in measured and node not in point.variant.changed:
