@@ -158,7 +158,7 @@ class Throughput(Block, type="throughput"):
 
 def _delivered(sent: Bits | Index, received: Bits | Index) -> Tensor:
     share = compared(sent, received)[0].shape[1] / sent.values.shape[1]
-    bits = sent.header.payload or sent.room() or 0
+    bits = sent.header.payload if sent.header.payloads else sent.room()
     return ~_block_errors(sent, received).values * torch.as_tensor(
-        bits * share, dtype=torch.float64, device=sent.values.device
+        (bits or 0) * share, dtype=torch.float64, device=sent.values.device
     )

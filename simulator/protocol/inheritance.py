@@ -8,7 +8,18 @@ from torch import Tensor
 
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.header import BLANK, Header, Varied
-from linksim.simulator.protocol.ports import LLR, Bits, Index, Loss, Signal, Value, changed, header_of, width_of
+from linksim.simulator.protocol.ports import (
+    LLR,
+    Bits,
+    Index,
+    Loss,
+    Signal,
+    Value,
+    changed,
+    header_of,
+    lengths_of,
+    width_of,
+)
 from linksim.simulator.protocol.tallies import Tally
 
 Payloads = Mapping[Hashable, float | Varied]
@@ -49,10 +60,14 @@ def _output(value: Any, inputs: Sequence[Any], origin: Hashable, divided: bool) 
         header = Header(payloads, notes)
     else:
         return value
+    fields: dict[str, Any] = {}
     if (bits := getattr(value, "payload_bits", None)) is not None:
         header = Header({origin: _number(bits)}, notes, header.symbols, header.mix, header.sent)
-        return changed(value, header=header, payload_bits=None)
-    return changed(value, header=header)
+        fields["payload_bits"] = None
+    # Frames of one length may still differ in their format, and later blocks must take them apart.
+    if Varied in map(type, (*header.payloads.values(), *notes.values())):
+        fields["lengths"] = lengths_of(value)
+    return changed(value, header=header, **fields)
 
 
 def _of_user(given: Any, user: int, users: int) -> Any:

@@ -123,3 +123,17 @@ def test_a_code_across_a_slot_is_refused():
     uncoded_bits = slots | {"code": None, "decoder": {"type": "hard_decision"}, "evaluate": {"sweep": {"snr_db": [10]}}}
     results = linksim.run("ldpc_qam", uncoded_bits | {"rewire": [*slots["rewire"], "source -> pack"]})
     assert_near(results.row("ber", user=2), 0.05899)
+
+
+class Filled(linksim.Block, type="test_filled"):
+    reads_lengths = True
+
+    def forward(self, bits: Bits) -> Bits:
+        return Bits(bits.values, uniform=True)
+
+
+def test_frames_that_are_filled_up_keep_their_payloads():
+    flowgraph = chain(filled={"type": "test_filled"}, channel={"type": "binary_symmetric", "probability": 0})
+    flowgraph["blocks"] |= {"ber": {"type": "throughput"}, "bler": None}
+    flowgraph["connect"][-1] = "filled, channel.bits -> ber"
+    assert linksim.run(flowgraph).value("ber") == pytest.approx(np.mean(LENGTHS) / max(LENGTHS))
