@@ -66,6 +66,8 @@ class AtCapacity(Medium, type="at_capacity"):
     - `snr_db`: Es/N0.
     """
 
+    regenerates = True
+
     def __init__(self, snr_db: Decibels) -> None:
         super().__init__()
         self.capacity = math.log1p(10 ** (snr_db / 10)) / math.log(2)

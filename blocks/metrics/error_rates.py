@@ -97,6 +97,8 @@ class JointSymbolErrorRate(Block, type="joint_symbol_error_rate"):
     in the plane, or for superposed QAM along each axis by itself. Past that the weakest users count as Gaussian noise.
     """
 
+    skips_absent = True  # A modulator may stand before the rounds.
+
     def attach(self, node: Site) -> None:
         if isinstance(modulator := node.producers[0].block, Modulator):
             modulator.priors_wanted = True
@@ -133,13 +135,22 @@ class BitErrorRate(Block, type="bit_error_rate"):
 
 
 class BlockErrorRate(Block, type="block_error_rate"):
-    """The fraction of frames with at least one error, or that the receiver rejected by their CRC."""
+    """The fraction of frames that have an error, that the receiver rejected by their CRC, or that never arrive."""
+
+    reads_lengths = True
 
     def forward(self, sent: Bits | Index, received: Bits | Index) -> Rate:
-        return _block_errors(sent, received)
+        errors: Rate = by_length(_block_errors, [sent, received], optional=(False, True), like=_no_frames(sent))
+        return errors
 
 
-def _block_errors(sent: Bits | Index, received: Bits | Index) -> Rate:
+def _no_frames(sent: Bits | Index) -> Rate:
+    return Rate(sent.values.new_zeros(0, dtype=torch.bool))
+
+
+def _block_errors(sent: Bits | Index, received: Bits | Index | None) -> Rate:
+    if received is None:
+        return Rate(sent.values.new_ones(len(sent.values), dtype=torch.bool))
     failed = _differences(*compared(sent, received)).values > 0
     for value in (sent, received):
         if isinstance(value, Bits) and value.valid is not None:
@@ -153,7 +164,8 @@ class Throughput(Block, type="throughput"):
     reads_lengths = True
 
     def forward(self, sent: Bits | Index, received: Bits | Index, ledger: Ledger) -> Ratio:
-        return Ratio(by_length(_delivered, [sent, received]), ledger.total(ledger.uses), best="highest")
+        nothing = ledger.uses.new_zeros(0)
+        return Ratio(by_length(_delivered, [sent, received], like=nothing), ledger.total(ledger.uses), best="highest")
 
 
 def _delivered(sent: Bits | Index, received: Bits | Index) -> Tensor:

@@ -1,6 +1,7 @@
 """Counts what each transmission takes, and gives the metrics that every run has."""
 
 import functools
+import itertools
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from linksim.simulator.protocol.block import Block
 from linksim.simulator.protocol.lengths import by_length
 from linksim.simulator.protocol.medium import Medium
 from linksim.simulator.protocol.ports import Anything, Batch, Direction, Ledger, Signal, header_of, tensors_in, width_of
+from linksim.simulator.protocol.site import Tap, Values
 from linksim.simulator.protocol.tallies import Mean, Ratio
 
 LEDGER = "the ledger"  # No block can have this name.
@@ -25,24 +27,25 @@ class _Bookkeeper(Block):
     reads_lengths = True
     slots: list[list[Transmission]]
 
+    def _members(self, sent: list[Any]) -> list[list[tuple[Transmission, list[Any]]]]:
+        values = iter(sent)
+        return [[(member, [next(values) for _ in _taps(member)]) for member in slot] for slot in self.slots]
+
     def build(self, sent: list[Any], batch: Batch) -> None:
         """A user's block that gives each user a signal may give all the same one."""
         seen: list[tuple[object, Tensor]] = []
         self.repeated: set[Transmission] = set()
-        for transmission, value in zip((member for slot in self.slots for member in slot), sent, strict=True):
+        for transmission, (value, *_) in itertools.chain(*self._members(sent)):
             if transmission.perhaps and isinstance(value, Signal):
                 if any(key == transmission.perhaps and torch.equal(samples, value.samples) for key, samples in seen):
                     self.repeated.add(transmission)
                 seen.append((transmission.perhaps, value.samples))
 
     def forward(self, sent: list[Anything], batch: Batch) -> Ledger:
-        values = iter(sent)
-        slots = [[(member, next(values)) for member in slot] for slot in self.slots]
-        slots = [kept for slot in slots if (kept := [pair for pair in slot if pair[0] not in self.repeated])]
-        columns = []
-        for slot in slots:
-            entries = [by_length(functools.partial(_entry, member), [value]) for member, value in slot]
-            columns.append(functools.reduce(_together, entries))
+        slots = [
+            kept for slot in self._members(sent) if (kept := [pair for pair in slot if pair[0] not in self.repeated])
+        ]
+        columns = [functools.reduce(_together, itertools.starmap(_shared_entry, slot)) for slot in slots]
         table = torch.stack(columns, 2) if columns else torch.zeros(batch.size, 3, 0, device=batch.device)
         uses, energy, payload = table.unbind(1)
         return Ledger(
@@ -51,8 +54,18 @@ class _Bookkeeper(Block):
             payload,
             tuple(" + ".join(dict.fromkeys(member.tap.node.name for member, _ in slot)) for slot in slots),
             tuple(slot[0][0].direction for slot in slots),
-            tuple(isinstance(slot[0][1], Signal) for slot in slots),
+            tuple(isinstance(slot[0][1][0], Signal) for slot in slots),
         )
+
+
+def _taps(transmission: Transmission) -> list[Tap[Node]]:
+    return [transmission.tap, *transmission.other_users]
+
+
+def _shared_entry(transmission: Transmission, copies: list[Any]) -> Tensor:
+    """A shared signal is sent if any of its users still needs it, and holds the payloads of those that do."""
+    entries = torch.stack([by_length(functools.partial(_entry, transmission), [value]) for value in copies])
+    return entries[0] if len(copies) == 1 else torch.cat([entries[..., :2].amax(0), entries[..., 2:].sum(0)], 1)
 
 
 def _entry(transmission: Transmission, sent: Any) -> Tensor:
@@ -80,6 +93,21 @@ def _together(first: Tensor, second: Tensor) -> Tensor:
     return torch.cat([first[:, :1].maximum(second[:, :1]), first[:, 1:] + second[:, 1:]], 1)
 
 
+def check_growth(ledger: Node, sample: Values) -> None:
+    """Uses are counted where a transmission opens, so nothing may lengthen it on its way."""
+    bookkeeper: Any = ledger.block
+    for transmission in itertools.chain(*bookkeeper.slots):
+        for earlier, later in (path[-2:] for path in transmission.paths if path[1:]):
+            left, (tap, *_) = sample[earlier.key][0], later.data_taps
+            if isinstance(left, Signal) and tap.node is not earlier and width_of(tap.read(sample)) > left.uses:
+                raise LinkError(
+                    later.where.that(
+                        f"gets a longer signal from {tap.node.name} than {earlier.name} gave, within one transmission. "
+                        f"Lengthen it before {earlier.name}, or put transmit before this for a second hop."
+                    )
+                )
+
+
 class _Meter(Block):
     type_name = "meter"
     reads_lengths = stays_finite = True
@@ -104,7 +132,7 @@ def ledger_nodes(plan: Plan) -> list[Node]:
     bookkeeper = _Bookkeeper()
     bookkeeper.slots = plan.slots
     ledger = _node(LEDGER, bookkeeper)
-    ledger.inputs = [[transmission.tap for transmission in transmissions]]
+    ledger.inputs = [[tap for transmission in transmissions for tap in _taps(transmission)]]
     ledger.looks_at = [node for transmission in transmissions for path in transmission.paths for node in path]
     wanted: list[tuple[str, _Meter, Direction]] = [
         (formats.TX_POWER, _Power(), "forward"),

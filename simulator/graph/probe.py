@@ -6,12 +6,13 @@ from typing import Any
 import torch
 
 from linksim.simulator.common.errors import LinkError
+from linksim.simulator.graph.ledger import LEDGER, check_growth
 from linksim.simulator.graph.link import Link
 from linksim.simulator.graph.node import Node, blamed_on, count_weights, trainable, upstream
 from linksim.simulator.graph.weights import restored, share
-from linksim.simulator.protocol.ports import Batch, Loss, Value, tensors_in
+from linksim.simulator.protocol.ports import FEW_EXAMPLES, Batch, Loss, Value, tensors_in
 
-PROBE = Batch(3, "train")
+PROBE = Batch(FEW_EXAMPLES, "train")
 _ELEMENTS_PER_BATCH = {"cpu": 2**19, "cuda": 2**23}  # On a CPU, a batch should stay in the cache.
 _MAX_ELEMENTS = 2**28
 _ELEMENTS_ON_ALL_WIRES = 2**26
@@ -29,6 +30,8 @@ def probe(link: Link, nodes: list[Node]) -> None:
                 block.calibrate([node.read_inputs(link.sample)])
         link.execute([node], PROBE, link.sample, "build")
         _check_outputs(node, link.sample[node.key])
+        if node.name == LEDGER:
+            check_growth(node, link.sample)
         if node.weights_from:
             with blamed_on(node.declaration):
                 share(block, node.weights_from.block)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.block import Block
-from linksim.simulator.protocol.ports import tensors_in
+from linksim.simulator.protocol.ports import FEW_EXAMPLES, tensors_in
 
 _OF_TORCH = vars(nn.Module()).keys() - {"_parameters", "_buffers"}
 _MOST_ITEMS = 256  # Of a longer container, only the length is watched.
@@ -21,8 +21,11 @@ _MOST_ITEMS = 256  # Of a longer container, only the length is watched.
 @contextmanager
 def unchanged(block: Block, inputs: list[Any]) -> Iterator[None]:
     before, given = attributes(block), [tensor._version for tensor in tensors_in(inputs)]
+    # NumPy writes without a new version. To copy every batch would be slow, and the probe's is small.
+    copies = [(tensor, tensor.clone()) for tensor in tensors_in(inputs) if tensor.dim() and len(tensor) <= FEW_EXAMPLES]
     yield
-    if given != [tensor._version for tensor in tensors_in(inputs)]:
+    overwritten = any(not torch.allclose(tensor, copy, 0, 0, equal_nan=True) for tensor, copy in copies)
+    if overwritten or given != [tensor._version for tensor in tensors_in(inputs)]:
         raise LinkError("forward changes an input in place, which other blocks read too. Work on a copy.")
     after = attributes(block)
     if names := [name for name in before | after if before.get(name) != after.get(name)]:

@@ -8,6 +8,7 @@ from linksim.simulator.graph.transmissions import Plan
 from linksim.simulator.protocol.medium import Declaring
 
 _REMEDY = "Wire it through the channel, or if that is meant, declare it with a side_information block on the wire."
+_IF_FEEDBACK = " If this is a transmitter that reads feedback, put transmit with direction: feedback on the way back."
 
 
 class _Knowledge(NamedTuple):
@@ -38,7 +39,11 @@ def check_side_information(nodes: list[Node], plan: Plan) -> None:
             barred = known[node].forward if node in sending else sent
             for tap in node.data_taps:
                 if known[tap.node].direct & barred:
-                    raise LinkError(node.where.that(f"reads {tap.node.name} without the channel between. {_REMEDY}"))
+                    hint = _IF_FEEDBACK if node in sending else ""
+                    raise LinkError(
+                        node.where.that(f"reads {tap.node.name} without the channel between. {_REMEDY}{hint}")
+                    )
+    _check_feedback(plan, known)
     transmitters = _feeding(list(plan.crossings), nodes, plan)
     for metric in metrics:
         if len(metric.taps) > 1 and not known[metric].has_crossed and not _is_a_reference(metric, metrics, known):
@@ -47,6 +52,16 @@ def check_side_information(nodes: list[Node], plan: Plan) -> None:
                     first = _first_beside(node, transmitters)
                     cause = f"never crossed the channel: {first.name} reads {first.producers[0].name} directly."
                     raise LinkError(first.where.cause(f"what {metric.name} scores {cause} {_REMEDY}"))
+
+
+def _check_feedback(plan: Plan, known: dict[Node, _Knowledge]) -> None:
+    taps = [(medium, way, tap) for medium, way in plan.crossings.items() for tap in medium.data_taps]
+    messages = frozenset().union(*(known[tap.node].direct for _, way, tap in taps if way == "forward"))
+    for medium, way, tap in taps:
+        if way == "feedback" and (sources := known[tap.node].direct & messages):
+            raise LinkError(
+                medium.where.that(f"feeds back data of {min(sources)} that never reached the receiver. {_REMEDY}")
+            )
 
 
 def _is_declared(node: Node) -> bool:

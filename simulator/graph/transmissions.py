@@ -18,6 +18,7 @@ class Transmission:
     direction: Direction
     paths: list[tuple[Node, ...]] = field(default_factory=list)  # The media that it passes, for each way that it takes.
     perhaps: Hashable = None  # Those that have the same, and the same samples, are one.
+    other_users: list[Tap[Node]] = field(default_factory=list)  # Their copies of a shared signal.
 
     @property
     def ends(self) -> list[tuple[Node, ...]]:
@@ -49,6 +50,7 @@ class _Passage:
     direction: Direction = "forward"
     ways: tuple[tuple[Transmission, tuple[Node, ...]], ...] = ()
     is_broadcast: bool = False
+    declared_by: Node | None = None  # The block that said so.
     is_shared: bool = False  # Each user has a copy of one signal.
     perhaps: Hashable = None
 
@@ -71,9 +73,15 @@ def plan_transmissions(nodes: list[Node]) -> Plan:
         path[-1]: transmission.direction
         for transmission in found
         for path in transmission.paths
-        if path and (path in transmission.ends or path[-1].block.adds_noise)
+        if path and _is_a_crossing(path, transmission.ends)
     }
     return Plan(_slots(found), crossings)
+
+
+def _is_a_crossing(path: tuple[Node, ...], ends: list[tuple[Node, ...]]) -> bool:
+    if all(map(_is_quiet_hardware, path)) and not all(_is_quiet_hardware(node) for end in ends for node in end):
+        return False  # A tap in the transmitter, beside the real channel.
+    return path in ends or bool(path[-1].block.adds_noise)
 
 
 def _is_quiet_hardware(node: Node) -> bool:
@@ -97,6 +105,7 @@ class _Walk:
         self.transmissions: dict[Hashable, Transmission] = {}
         self.superseded: set[Transmission] = set()
         self.broadcast: set[Node] = set()  # The media that are known to hear one transmission with others.
+        self.declared: dict[Node, Transmission] = {}
 
     def visit(self, node: Node) -> None:
         if not self.has_media:
@@ -118,7 +127,21 @@ class _Walk:
     def _open(self, tap: Tap[Node]) -> Transmission:
         passage = self.passages[tap]
         self.superseded.update(transmission for transmission, _ in passage.ways)
-        return self.transmissions.setdefault(passage.origin, Transmission(tap, passage.direction, [], passage.perhaps))
+        opened = self.transmissions.setdefault(
+            passage.origin, Transmission(tap, passage.direction, [], passage.perhaps)
+        )
+        if passage.is_shared and tap not in (opened.tap, *opened.other_users):
+            opened.other_users.append(tap)
+        declaring = passage.declared_by if passage.stage is _Stage.READY else None
+        if declaring and (first := self.declared.setdefault(declaring, opened)) is not opened:
+            changing = first.tap.node if tap.node is declaring else tap.node
+            raise LinkError(
+                changing.where.that(
+                    f"changes the signal for one of the channels after {declaring.name}, which are to hear one "
+                    f"transmission. Move it before {declaring.name}, or after its channel."
+                )
+            )
+        return opened
 
     def _through(self, node: Node) -> _Passage:
         assert isinstance(node.block, Medium)
@@ -130,7 +153,8 @@ class _Walk:
                 if quiet:
                     return passage
                 raise LinkError(node.where.cause(_out_of_stage(tap.node, passage.stage)))
-            before = [(self._open(tap), ())] if passage.stage is _Stage.READY else passage.ways
+            is_a_hop = node.block.regenerates or any(path[-1].block.regenerates for _, path in passage.ways)
+            before = [(self._open(tap), ())] if passage.stage is _Stage.READY or is_a_hop else passage.ways
             ways += [(transmission, (*path, node)) for transmission, path in before]
             stages.append(passage.stage)
             if passage.is_broadcast:
@@ -152,14 +176,18 @@ class _Walk:
         directions = [passage.direction for passage in sending if passage.direction == "feedback"]
         amplified = tuple(way for passage in sending for way in passage.ways)
         opened = _Passage(_Stage.READY, tap, directions[0] if directions else "forward", amplified)
+        if given and given[0].is_shared and given[0] in sending:
+            next_slot = replace(opened, origin=node.name, is_shared=True, is_broadcast=True)
+        else:
+            next_slot = opened
         if isinstance(block, Transmitter) and block.direction:
-            return replace(opened, direction=block.direction)
+            return replace(next_slot, direction=block.direction)
         if isinstance(block, Unfinished) and sending:  # Each round is a time slot.
-            return replace(opened, origin=node.name if given[0].is_shared else tap, is_shared=given[0].is_shared)
+            return next_slot
+        if isinstance(block, Declaring) and block.is_broadcast:
+            return replace(given[0], is_broadcast=True, declared_by=node)
         if node.hands_on and not isinstance(block, Transmitter):
-            return replace(
-                given[0], is_broadcast=given[0].is_broadcast or (isinstance(block, Declaring) and block.is_broadcast)
-            )
+            return given[0]
         signals = [self.passages[wire] for wire in node.data_taps if "Signal" in wire.port.kinds]
         if not signals or "Signal" not in tap.port.kinds:
             return replace(opened, ways=() if signals else amplified)

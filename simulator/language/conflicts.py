@@ -110,7 +110,7 @@ def require_read(settings: Mapping[KeyPath, Place], flowgraphs: Sequence[Flowgra
     for path, place in settings.items():
         if path[0] == "vars" and path[1:] and not any(flowgraph.reads(str(path[1])) for flowgraph in flowgraphs):
             raise LinkError(place.cause(f"nothing reads ${path[1]}, so setting it changes nothing."))
-        is_default = path[0] == "subgraphs" and path[-4::2] == ("subgraphs", "vars")
+        is_default = path[0] == "subgraphs" and len(path) >= 4 and path[-4::2] == ("subgraphs", "vars")
         if is_default and not any(path in flowgraph.expansion.defaults_read for flowgraph in flowgraphs):
             raise LinkError(
                 place.cause(f"no use of {path[-3]} takes the default of {path[-1]}, so setting it changes nothing.")

@@ -2,21 +2,22 @@
 
 import functools
 import inspect
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 
-from linksim.simulator.common.errors import Place
+from linksim.simulator.common.errors import LinkError, Place
 from linksim.simulator.common.user_files import content_digest, noting_paths
 from linksim.simulator.common.validation import validate
 from linksim.simulator.protocol import registry
 from linksim.simulator.protocol.header import Header
 from linksim.simulator.protocol.inheritance import inherited
-from linksim.simulator.protocol.lengths import by_length, is_uneven
-from linksim.simulator.protocol.ports import Batch, Split, header_of, tensors_in
-from linksim.simulator.protocol.signature import parameters_of, ports_of
+from linksim.simulator.protocol.lengths import by_length, is_uneven, partly_absent
+from linksim.simulator.protocol.ports import FEW_EXAMPLES, Batch, Split, header_of, tensors_in
+from linksim.simulator.protocol.signature import Port, parameters_of, ports_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,6 +56,7 @@ class Block(torch.nn.Module, metaclass=_ChecksArguments):
     figure_name: ClassVar[str | None] = None
     closed_form_name: ClassVar[str] = "closed form"
     reads_lengths: ClassVar[bool] = False  # If not, `forward` runs for each length in a batch, and sees no padding.
+    skips_absent: ClassVar[bool] = False  # Whether a metric may leave out examples that only some inputs have.
     ignores: ClassVar[tuple[str, ...]] = ()  # Inputs of which no data reaches the outputs.
     distorts = False  # Whether it changes a Signal's samples in a way that the receiver is not told.
     stays_finite = False  # Whether finite inputs surely give finite outputs. Believed of built-in blocks only.
@@ -85,7 +87,10 @@ class Block(torch.nn.Module, metaclass=_ChecksArguments):
             inputs = (*(port.coerce(value) for port, value in zip(ports, inputs, strict=False)), *inputs[len(ports) :])
         if self.reads_lengths or not is_uneven(inputs):
             return _called(self, *inputs)
-        return by_length(functools.partial(_called, self), inputs, [port.optional for port in ports])
+        if not self.skips_absent and all("Tally" in port.kinds for port in ports_of(type(self)).outputs):
+            _require_same_examples(ports, inputs)
+        optional = [port.optional for port in ports]
+        return by_length(functools.partial(_called, self), inputs, optional, _FIRST_RESULTS.get(self))
 
     def noted(self, note: Any) -> Header:
         """A header for an output, with something that a counterpart needs to know of this batch."""
@@ -122,8 +127,22 @@ class Block(torch.nn.Module, metaclass=_ChecksArguments):
         return self.identity()
 
 
+# Where all examples are absent, inputs need not fit one another, and stand-ins would reach a network's statistics.
+_FIRST_RESULTS: weakref.WeakKeyDictionary[Block, Any] = weakref.WeakKeyDictionary()
+
+
+def _require_same_examples(ports: Sequence[Port], inputs: Sequence[Any]) -> None:
+    required = [None if port.optional else value for port, value in zip(ports, inputs, strict=False)]
+    if (place := partly_absent(required)) is not None:
+        raise LinkError(
+            f"its input {ports[place].name} lacks examples that another input has, and to leave them out would "
+            "flatter the score. block_error_rate and throughput count a lost frame. To score one round alone, put "
+            "the metric inside the rounds."
+        )
+
+
 def _called(block: Block, *inputs: Any) -> Any:
-    if not block.built:
+    if is_first := not block.built:
         with noting_paths() as paths:
             block.build(*inputs)
         block.opened_paths |= paths
@@ -133,7 +152,10 @@ def _called(block: Block, *inputs: Any) -> Any:
         block.built = True
     ports = ports_of(type(block)).inputs
     heeded = [value for port, value in zip(ports, inputs, strict=False) if port.name not in block.ignores]
-    return inherited(torch.nn.Module.__call__(block, *inputs), heeded, id(block))
+    result = inherited(torch.nn.Module.__call__(block, *inputs), heeded, id(block))
+    if is_first and tensors and tensors[0].shape[:1] <= (FEW_EXAMPLES,) and tensors_in(result):
+        _FIRST_RESULTS[block] = result
+    return result
 
 
 class Source(Block):

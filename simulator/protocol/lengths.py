@@ -1,6 +1,8 @@
 """Runs a block that knows nothing of lengths once for each length in a batch, and pads what it gives."""
 
+import contextlib
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -32,17 +34,34 @@ def is_uneven(inputs: Sequence[Any]) -> bool:
     return any(stated_lengths(value) is not None for value in _values_in(inputs))
 
 
-def by_length(function: Callable[..., Any], inputs: Sequence[Any], optional: Sequence[bool] = ()) -> Any:
-    """An example is absent from the result if it is from an input. For an optional one, the function gets None."""
+def by_length(
+    function: Callable[..., Any], inputs: Sequence[Any], optional: Sequence[bool] = (), like: Any = None
+) -> Any:
+    """An example is absent from the result if it is from an input. For an optional one, the function gets None.
+
+    `like` is an earlier result, whose form the result takes if all examples are absent.
+    """
     if not is_uneven(inputs):
         return function(*inputs)
     first = tensors_in(list(inputs))[0]
     groups = list(even_groups(inputs, optional))
     if not groups:  # Nothing is counted, but later blocks need the shapes.
-        rows = torch.arange(min(len(first), _STAND_INS), device=first.device)
-        groups = [(rows[:0], [_taken(given, rows, whole=True) for given in inputs])]
+        if like is None or tensors_in(like)[0].device != first.device:
+            like = _on_stand_ins(function, inputs, optional)
+        return _joined([(torch.arange(0, device=first.device), like)], len(first), [0])
     sizes = [len(rows) * width_of(next(_values_in(given))) for rows, given in groups]
     return _joined([(rows, function(*given)) for rows, given in groups], len(first), sizes)
+
+
+def _on_stand_ins(function: Callable[..., Any], inputs: Sequence[Any], optional: Sequence[bool]) -> Any:
+    first = tensors_in(list(inputs))[0]
+    given = [
+        _taken(value, torch.arange(min(len(first), _STAND_INS), device=first.device), whole=True) for value in inputs
+    ]
+    if any(optional):
+        with contextlib.suppress(LinkError):  # The widest frames of two inputs need not be the same example's.
+            return function(*given)
+    return function(*(None if skipped else value for value, skipped in itertools.zip_longest(given, optional)))
 
 
 def even_groups(inputs: Sequence[Any], optional: Sequence[bool] = ()) -> Iterator[tuple[Tensor, list[Any]]]:
@@ -61,6 +80,13 @@ def even_groups(inputs: Sequence[Any], optional: Sequence[bool] = ()) -> Iterato
     for group in reversed(rows[kinds.argsort(stable=True)].split(kinds.bincount().tolist())):
         here = [mask is None or bool(mask[group[0]]) for mask in present]
         yield group, [_taken(given, group) if there else None for given, there in zip(inputs, here, strict=True)]
+
+
+def partly_absent(inputs: Sequence[Any]) -> int | None:
+    """The place of an input that lacks an example which another input has."""
+    masks = {place: mask for place, given in enumerate(inputs) if (mask := _present(given)) is not None}
+    pairs = itertools.product(masks.items(), masks.values())
+    return next((place for (place, mask), other in pairs if (other & ~mask).any()), None)
 
 
 def _values_in(inputs: Sequence[Any]) -> Iterator[Any]:
@@ -144,7 +170,8 @@ def _joined(parts: Parts, batch: int, sizes: list[int]) -> Any:
         return _like(first, {n: _joined([(rows, part[n]) for rows, part in parts], batch, sizes) for n in places})
     if isinstance(first, Loss):  # Each item counts the same, whichever frame it is in.
         values = [part.value * size / sum(sizes) for (_, part), size in zip(parts, sizes, strict=True) if size]
-        return dataclasses.replace(first, value=torch.stack(values).sum() if values else first.value.nan_to_num() * 0)
+        nothing = torch.zeros_like(first.value, requires_grad=torch.is_grad_enabled())
+        return dataclasses.replace(first, value=torch.stack(values).sum() if values else nothing)
     if not isinstance(first, Value | Tensor):
         return first
     if len(parts[0][0]) == batch:

@@ -48,6 +48,7 @@ class Medium(Block):
 
     equalizes: ClassVar[bool] = False  # Whether it ends in a receiver that has used the channel's gains.
     is_hardware: ClassVar[bool] = False  # A part of a radio: without noise, it is no hop by itself.
+    regenerates: ClassVar[bool] = False  # A whole hop with its own modem, also in a row with other media.
 
     @property
     def adds_noise(self) -> bool:
@@ -84,4 +85,4 @@ class Channel(Medium):
             raise LinkError("ebno_db needs one user's bits, and this signal is analog or shared. Use snr_db.")
         if isinstance(bits, Tensor):  # Frames of one length that hold more or less.
             bits = float(bits.double().mean())
-        return signal.power * self.length_after(signal.uses) / bits * 10 ** (-self.ebno_db / 10)
+        return signal.power * self.length_after(signal.uses) / (bits or 1) * 10 ** (-self.ebno_db / 10)

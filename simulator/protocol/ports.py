@@ -14,6 +14,8 @@ from linksim.simulator.numerics.arithmetic import abs_squared, look_up
 from linksim.simulator.numerics.randomness import complex_normal
 from linksim.simulator.protocol.header import BLANK, Header
 
+FEW_EXAMPLES = 3  # In the batch that builds a link.
+
 Split = Literal["train", "validation", "test"]
 Direction = Literal["forward", "feedback"]
 

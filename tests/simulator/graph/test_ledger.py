@@ -201,3 +201,63 @@ def test_a_users_channel_that_builds_a_new_signal_keeps_the_modulators_scale():
             return Signal(signal.samples + 1e-3 * torch.randn_like(signal.samples), noise_variance=1e-6)
 
     assert linksim.run(WSDC, BRIEF | {"channel.type": "test_fresh", "train.steps": 20}).value("ser") == 0
+
+
+def test_a_hop_at_capacity_is_counted_beside_another():
+    row = {
+        "source": {"type": "random_bits", "bits": 200},
+        "ideal": {"type": "at_capacity", "snr_db": 20},
+        "flips": {"type": "binary_symmetric", "probability": 0.1},
+        "ber": {"type": "bit_error_rate"},
+    }
+    for wires in (
+        ("source -> ideal -> flips", "source, flips.bits -> ber"),
+        ("source -> flips", "flips.bits -> ideal", "source, ideal -> ber"),
+    ):
+        results = linksim.run({"blocks": row, "connect": list(wires), "evaluate": {"stop": {"trials": 5}}})
+        assert results.value("channel_uses") == 200 + 31
+
+
+class Twice(Block, type="test_twice"):
+    def forward(self, signal: Signal) -> Signal:
+        return Signal(signal.samples.repeat(1, 2))
+
+
+def test_nothing_lengthens_a_transmission_on_its_way():
+    change = through(fade={"type": "awgn"} | QUIET, twice={"type": "test_twice"})
+    change |= {"demod": None, "ser": None, "ber": None, "blocks.heard": {"type": "measured_power"}}
+    change["rewire"].append("channel -> heard")
+    assert "gets a longer signal from twice" in error_of(UNCODED, change)
+
+
+def test_a_broadcast_is_one_signal():
+    changed = two_looks(
+        "mod -> air -> channel1", "air -> skew -> channel2", air={"type": "broadcast"}, skew={"type": "test_skew"}
+    )
+    assert "Move it before air" in error_of(changed)
+
+
+def test_hardware_beside_the_channel_is_no_way_to_the_receiver():
+    leak = two_looks("mod -> air -> channel1, channel2", air={"type": "broadcast"})
+    leak["blocks"]["channel2"] = {"type": "clipping"} | QUIET
+    assert "side_information" in error_of(leak)
+
+
+def test_feedback_cannot_carry_the_message_forward():
+    leak = two_looks("mod -> channel1", "mod -> back -> channel2", back={"type": "transmit", "direction": "feedback"})
+    assert "never reached the receiver" in error_of(leak)
+
+
+def test_a_slot_for_a_superposition_is_one_for_all_users():
+    again = {"blocks.slot": {"type": "transmit"}, "rewire": ["superpose -> slot -> channel"]}
+    plain, slotted = (linksim.run("noma_sic", {"evaluate": {"stop": {"trials": 5}}} | more) for more in ({}, again))
+    assert slotted.value("channel_uses") == plain.value("channel_uses") == 256
+
+
+def test_an_input_that_numpy_overwrites_is_noticed():
+    class Halving(Block, type="test_numpy_in_place"):
+        def forward(self, signal: Signal) -> Signal:
+            signal.samples.numpy()[:] *= 0.5
+            return signal
+
+    assert "in place" in error_of(UNCODED, through(halve={"type": "test_numpy_in_place"}))

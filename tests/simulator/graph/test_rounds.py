@@ -133,3 +133,14 @@ def test_a_classifier_that_is_unsure_asks_again_with_the_same_weights():
     assert results.link["looks_1_decoder"].head.weight is results.link["looks_3_decoder"].head.weight
     assert 4 < results.value("channel_uses", snr_db=20) < results.value("channel_uses", snr_db=-3) < 12
     assert results.value("accuracy", snr_db=20) > 0.9
+
+
+class Ragged(linksim.Source, type="test_ragged"):
+    def forward(self, batch: linksim.Batch) -> linksim.Bits:
+        return linksim.Bits(torch.randint(2, (batch.size, 200)), lengths=torch.randint(1, 201, (batch.size,)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rounds_that_frames_of_many_lengths_all_leave(seed):
+    change = {"source": {"type": "test_ragged"}, "run.seed": seed, "evaluate": {"batch": 3, "stop": {"trials": 60}}}
+    assert linksim.run(arq(8, True, snr_db=5), change).value("bler") == 0

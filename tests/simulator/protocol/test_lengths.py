@@ -137,3 +137,12 @@ def test_frames_that_are_filled_up_keep_their_payloads():
     flowgraph["blocks"] |= {"ber": {"type": "throughput"}, "bler": None}
     flowgraph["connect"][-1] = "filled, channel.bits -> ber"
     assert linksim.run(flowgraph).value("ber") == pytest.approx(np.mean(LENGTHS) / max(LENGTHS))
+
+
+def test_a_lost_frame_is_a_block_error_and_no_score_leaves_it_out():
+    sent = Bits(torch.ones(4, 8, dtype=torch.int32), lengths=torch.tensor([8, 8, 8, 0]))
+    received = Bits(sent.values, lengths=torch.tensor([8, 0, 8, 0]))
+    errors = blocks.BlockErrorRate()(sent, received)
+    assert (errors.values.tolist(), errors.lengths.tolist()) == ([False, True, False, False], [1, 1, 1, 0])
+    with pytest.raises(linksim.LinkError, match="received lacks examples"):
+        blocks.BitErrorRate()(sent, received)
