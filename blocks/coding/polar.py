@@ -1,32 +1,38 @@
 """The polar code of 5G NR."""
 
 import math
-from collections.abc import Callable
-from fractions import Fraction
 from typing import Literal
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from linksim.blocks.base.sionna_adapter import polar_codes
 from linksim.blocks.coding.codes import Code, CodedBits, CodeRate, PayloadBits
+from linksim.blocks.coding.polar_construction import (
+    LEAST_K,
+    MOST_K,
+    MOST_SEGMENT_N,
+    MOST_UNSEGMENTED_K,
+    MOST_UNSEGMENTED_N,
+    Segment,
+    check_bits,
+    segment_count,
+    segments,
+)
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.numerics.devices import has_kernels
-
-_POLAR_LIMIT = 30.0  # Of an LLR, as in Sionna.
 
 
 class Polar(Code, type="polar"):
-    """5G polar code (3GPP TS 38.212, uplink), with its own CRC and list decoding. No gradient passes.
+    """5G polar code (3GPP TS 38.212, uplink control), with its own CRC and list decoding. No gradient passes.
 
-    k runs from 12 to 1013, and n up to 1088. n leaves room for the CRC: 6 bits, and 11 from k = 20.
+    k runs from 12 to 1706. n leaves room for a CRC of 11 bits, or below k = 20 for one of 6 bits and 3 parity checks.
+    From k = 1013, and from k = 360 if n is 1088 or more, a codeword has two segments with a CRC each.
+    A segment has up to 8192 bits, but repeats itself after 1024. So without `k`, a payload is cut into codewords
+    with n under 1088, or at low rates with k up to 128.
 
     - `list_size`: paths that the decoder keeps; 1 is plain successive cancellation.
     """
 
-    least_k = 12
+    least_k = LEAST_K
 
     def __init__(
         self,
@@ -39,39 +45,54 @@ class Polar(Code, type="polar"):
         self.list_size = list_size
 
     def most_k(self) -> int:
-        return min(1013, math.floor(1088 * self.rate))
+        # Under a rate of 1/8 any codeword repeats itself, and a shorter one would only be weaker.
+        at_low_rates = min(128, math.floor(MOST_SEGMENT_N * self.rate))
+        return min(MOST_UNSEGMENTED_K, max(math.floor(MOST_UNSEGMENTED_N * self.rate), at_low_rates, LEAST_K))
 
     def check(self, k: int, n: int) -> None:
-        if self.rate < Fraction(1, 16):
-            raise LinkError(f"5G polar has rates from 1/16, not {float(self.rate):.3g}.")
-        if not 12 <= k <= 1013 or n > 1088:
-            raise LinkError(
-                f"5G polar has k from 12 to 1013 and n up to 1088, not ({k}, {n}). Longer payloads are cut."
-            )
-        if n < (least := k + (11 if k >= 20 else 6)):
-            raise LinkError(f"5G polar adds a CRC, so k = {k} needs n of at least {least}, not {n}.")
+        if not LEAST_K <= k <= MOST_K:
+            raise LinkError(f"5G polar has k from {LEAST_K} to {MOST_K}, not {k}. Longer payloads are cut.")
+        count = segment_count(k, n)
+        if n < (least := count * (math.ceil(k / count) + sum(check_bits(k)))):
+            raise LinkError(f"5G polar adds check bits, so k = {k} needs n of at least {least}, not {n}.")
+        if n // count > MOST_SEGMENT_N:
+            raise LinkError(f"5G polar with k = {k} has n up to {count * (MOST_SEGMENT_N + 1) - 1}, not {n}.")
 
     def encode(self, bits: Tensor, n: int) -> Tensor:
-        coded: Tensor = polar_codes.polar_encoder(bits.shape[1], n, bits.device)(bits.float())
-        return coded
+        parts = segments(bits.shape[1], n)
+        payloads = bits.split([len(segment.payload) for segment in parts], 1)
+        coded = torch.cat([_encoded(segment, payload) for segment, payload in zip(parts, payloads, strict=True)], 1)
+        return torch.nn.functional.pad(coded, (0, n % len(parts)))  # 6.3.1.5: an odd bit left over is a 0.
 
     def decode(self, ratios: Tensor, k: int) -> Tensor:
-        core = _list_decoded if has_kernels(ratios.device) else None
-        decoder = polar_codes.polar_decoder(k, ratios.shape[1], self.list_size, ratios.device, core)
-        bits: Tensor = decoder(ratios.detach())
-        return bits - 0.5
+        """The likeliest candidate whose CRC holds, or else the likeliest."""
+        return self._list_decoded(ratios, k, soft=False)
+
+    def soft_decode(self, ratios: Tensor, k: int) -> Tensor:
+        """A-posteriori LLRs, from the list and from the probability that is left in the branches that it dropped."""
+        return self._list_decoded(ratios, k, soft=True)
+
+    def _list_decoded(self, ratios: Tensor, k: int, soft: bool) -> Tensor:
+        """Always on the CPU: a list takes thousands of small steps in a row, each of which a GPU would launch."""
+        from linksim.blocks.coding.polar_decoder import list_decoded
+
+        if ratios.isnan().any():
+            raise LinkError("the polar decoder got LLRs that are NaN.")
+        parts = segments(k, ratios.shape[1])
+        heard = ratios.detach().float().cpu().split(ratios.shape[1] // len(parts), 1)
+        scores = [
+            torch.from_numpy(list_decoded(segment, part.contiguous().numpy(), self.list_size, soft))
+            for segment, part in zip(parts, heard, strict=False)
+        ]
+        return torch.cat(scores, 1).to(ratios.device)
 
 
-def _list_decoded(
-    frozen: NDArray[np.bool_], paths: int, crc: Callable[[Tensor], Tensor], k: int, ratios: Tensor
-) -> Tensor:
-    """The likeliest candidate whose CRC holds, or else the likeliest."""
-    from linksim.blocks.coding.polar_decoder import decode
-    from linksim.simulator.numerics.compiled import on_all_threads
-
-    given = ratios.clamp(-_POLAR_LIMIT, _POLAR_LIMIT).contiguous().numpy()
-    candidates = np.empty((len(given), paths, int((~frozen).sum())), np.uint8)
-    on_all_threads(lambda part: decode(given[part], frozen, candidates[part]), len(given), 8)
-    words = torch.from_numpy(candidates).float()
-    best = (crc(words[..., :k]) == words).all(2).byte().argmax(1)
-    return words[torch.arange(len(words), device="cpu"), best]
+def _encoded(segment: Segment, payload: Tensor) -> Tensor:
+    sums = torch.as_tensor(segment.sums, dtype=torch.float32, device=payload.device)
+    words = payload.new_zeros((segment.length, len(payload)), dtype=torch.uint8)
+    words[segment.payload] = payload.byte().T
+    words[segment.checks] = (payload.float() @ sums % 2).byte().T
+    for level in range(segment.length.bit_length() - 1):
+        pairs = words.view(segment.length >> level + 1, 2, -1)
+        pairs[:, 0].bitwise_xor_(pairs[:, 1])
+    return words[segment.sent].T
