@@ -2,26 +2,20 @@
 
 Level s of the tree has 2^s rows, from row 2^s on, and a column per path. A path that forks copies no rows: each level
 only notes in which column the path's values are. A belief is log P(0) / P(1), and a cost is -log P(path).
-
-Soft outputs follow the idea of soft-output list decoding: a dropped branch keeps its probability, halved for each
-constraint that it has yet to meet.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from linksim.blocks.coding.polar_construction import Indices, Segment
+from linksim.blocks.coding.polar_soft_output import Bytes, trace_all
 from linksim.simulator.numerics.compiled import Integers, Reals, fitted, inlined, kernel, on_all_threads, polynomial
 
-Bytes = NDArray[np.uint8]
-Doubles = NDArray[np.float64]
-
-_FROZEN, _FREE, _CHECK = 0, 1, 2  # What an input of the transform is to the decoder.
+_FROZEN, _FREE, _PARITY, _CRC = range(4)  # What an input of the transform is to the decoder.
+_OVERRULED = 1 << 30  # In a path's syndrome: a bit of its CRC went against the belief.
 
 # Each is far above the sums of the one before, and no sum overflows.
 _LARGEST, _KNOWN, _UNUSED = np.float32(1e20), np.float32(1e27), np.float32(1e36)
 _FAINTEST = np.float32(1e-20)  # A belief that rounds to 0 would lose its sign.
-_HEDGE = 0.2  # See _weigh.
 _FAR = np.float32(10)
 _FOURTH_ROOT = fitted(lambda distance: np.log1p(np.exp(-distance)) ** 0.25, 6, 0, float(_FAR))
 
@@ -29,8 +23,8 @@ _FOURTH_ROOT = fitted(lambda distance: np.log1p(np.exp(-distance)) ** 0.25, 6, 0
 def list_decoded(segment: Segment, ratios: Reals, paths: int, soft: bool) -> Reals:
     """From log P(1) / P(0) of [frames, n] to [frames, payload]: ±0.5, or if `soft` the same kind of ratio."""
     roles = np.full(segment.length, _FROZEN, np.uint8)
-    roles[segment.payload], roles[segment.parity] = _FREE, _CHECK
-    roles[segment.crc] = _CHECK if soft else _FREE  # Only codewords have a probability.
+    roles[segment.payload], roles[segment.parity] = _FREE, _PARITY
+    roles[segment.crc] = _CRC if soft else _FREE  # Only codewords have a probability.
     masks, flags = np.zeros(segment.length, np.int32), 1 << np.arange(len(segment.checks))
     masks[segment.payload], masks[segment.checks] = segment.sums @ flags, flags
     known = np.zeros(segment.length, np.float32)
@@ -138,44 +132,6 @@ def _trace_best(costs: Reals, syndromes: Integers, parents: Integers, decided: B
         path = parents[step, path]
 
 
-@inlined
-def _weigh(costs: Reals, branches: Reals, ahead: Reals, parents: Integers, decided: Bytes) -> tuple[Doubles, Doubles]:
-    """The probabilities, up to a factor, of the last paths and of the dropped `branches`, [steps, paths, bit]."""
-    steps, paths = parents.shape
-    hazards, cheapest, least = np.empty(branches.shape), np.empty(steps), np.float64(costs.min())
-    for step in range(steps):
-        best = np.float64(branches[step].min())
-        for path in range(paths):
-            branches[step, parents[step, path], decided[step, path]] = np.inf
-        cheapest[step], least = best + ahead[step], min(least, np.float64(branches[step].min()) + ahead[step])
-        for path in range(paths):
-            for bit in range(2):
-                hazards[step, path, bit] = np.exp(best - branches[step, path, bit])
-    weights = hazards * np.exp(np.minimum(least - cheapest, 700)).reshape(-1, 1, 1)
-    # Frozen bits are no random constraints: a wrong path meets many, so the branches that it drops later look too
-    # good. A share of what was dropped goes by the odds at the time of dropping instead.
-    hedged = (1 - _HEDGE) * weights + _HEDGE * weights.sum() * (hazards / max(hazards.sum(), 1e-300))
-    return np.exp(least - costs), hedged
-
-
-@inlined
-def _trace_all(kept: Doubles, weights: Doubles, parents: Integers, decided: Bytes, scores: Reals) -> None:
-    """Sum the probabilities of the last paths and of the dropped branches towards the root."""
-    steps, paths = parents.shape
-    # A branch says nothing of the bits that come after it was dropped.
-    undecided = np.full(steps, 1e-300)
-    for step in range(1, steps):
-        undecided[step] = undecided[step - 1] + weights[step - 1].sum() / 2
-    for step in range(steps - 1, -1, -1):
-        for path in range(paths):
-            weights[step, parents[step, path], decided[step, path]] = kept[path]
-        zero = one = undecided[step]
-        for path in range(paths):
-            zero, one = zero + weights[step, path, 0], one + weights[step, path, 1]
-            kept[path] = weights[step, path, 0] + weights[step, path, 1]
-        scores[step] = np.log(one / zero)
-
-
 @kernel
 def _decode(
     ratios: Reals,
@@ -219,10 +175,12 @@ def _decode(
                     for path in range(paths):
                         costs[path] += _cost_of_zero(beliefs[size + row, path])
                         sums[end - size + row, path] = 0
-            elif roles[bit] == _CHECK:
+            elif roles[bit] != _FREE:
                 for path in range(paths):
                     sums[end - 1, path] = syndromes[path] & masks[bit] != 0
-                    costs[path] += _cost_of_zero(-leaf[path] if sums[end - 1, path] else leaf[path])
+                    support = -leaf[path] if sums[end - 1, path] else leaf[path]
+                    costs[path] += _cost_of_zero(support)
+                    syndromes[path] |= _OVERRULED if roles[bit] == _CRC and support <= _FAINTEST else 0
             else:
                 for path in range(0 if ahead is None else paths):
                     branches[step, path, 0] = costs[path] + _cost_of_zero(leaf[path])
@@ -237,7 +195,7 @@ def _decode(
             bit += size
             _ascend(sums, columns, low, top if bit < length else low)
         if ahead is not None:
-            kept, weights = _weigh(costs, branches, ahead, parents, decided)
-            _trace_all(kept, weights, parents, decided, scores[frame])
+            confirmed = syndromes[costs.argmin()] == 0
+            trace_all(costs, branches, ahead, parents, decided, confirmed, scores[frame])
         else:
             _trace_best(costs, syndromes, parents, decided, scores[frame])

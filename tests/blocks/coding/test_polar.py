@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 from helpers import error_of
-from scipy import special
 
 import linksim
 from linksim import LLR, blocks
@@ -203,13 +202,22 @@ def test_soft_outputs_are_wrong_about_as_often_as_they_say(k, n, snr_db):
     assert wrong.any(1).sum() <= 1.1 * ((code.decode(ratios, k) > 0) != bits).any(1).sum()
 
 
-def test_soft_outputs_of_a_long_list_near_those_of_all_codewords():
-    code = blocks.Polar(12, 32, list_size=32)
-    _, ratios = noisy(code, -1, 300)
-    payloads = torch.tensor(list(itertools.product([0, 1], repeat=12)))
-    exact = special.softmax((ratios @ code(payloads).values.float().T).numpy(), 1) @ payloads.numpy()
-    assert np.minimum(exact, 1 - exact).mean() > 0.03
-    assert abs(code.soft_decode(ratios, 12).sigmoid().numpy() - exact).mean() < 0.01
+def test_soft_outputs_are_exact_if_the_list_holds_every_codeword():
+    code = blocks.Polar(12, 40)
+    code.list_size = 2**12
+    _, ratios = noisy(code, -2, 5)
+    payloads = torch.tensor(list(itertools.product([0, 1], repeat=12))).double()
+    chances = (ratios.double() @ code.encode(payloads, 40).double().T).softmax(1)
+    exact = (chances @ payloads / (chances @ (1 - payloads))).log()
+    assert torch.allclose(code.soft_decode(ratios, 12).double(), exact, atol=0.01)
+
+
+@pytest.mark.parametrize("scale", [30, 1e3, 1e12])
+def test_soft_outputs_decide_as_well_as_hard_ones_from_llrs_that_are_too_sure(scale):
+    code = blocks.Polar(100, 150)
+    bits, ratios = noisy(code, 4, 500)
+    soft, hard = (((decode(ratios * scale, 100) > 0) != bits).any(1) for decode in (code.soft_decode, code.decode))
+    assert 15 < soft.sum() <= 1.1 * hard.sum()
 
 
 @pytest.mark.parametrize("strength", [0, 50, math.inf])
