@@ -99,8 +99,6 @@ class Chain:
         if self.chance(0.75):
             kind, k = self.pick(CODES), self.pick([None, 24, 40])
             rate = self.pick(RATES.get(kind, ["1/3", "1/2"]))
-            if kind == "polar" and AVOID_PHYSICAL_LAYER_FAULTS:
-                rate = "1/2"  # Lower rates are punctured.
             code = self.add(kind, k=k, rate=rate)
             k, tail = k or self.length, self.blocks[code].get("constraint_length", 1) - 1
             self.length = math.ceil(self.length / k) * math.ceil((k + tail) / Fraction(rate))

@@ -59,7 +59,6 @@ def test_no_hop_of_a_random_chain_passes_capacity(seed):
         assert chain.bits * (1 - entropy(min(0.5, row.value + margin(row)))) <= capacity, chain
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="Sionna's punctured polar codes have a wrong frozen set")
 def test_a_punctured_polar_code_has_no_floor():
     code = {"type": "polar", "k": 265, "n": 640, "list_size": 1}
     flowgraph = host(source={"type": "random_bits", "bits": 265}, code=code, channel=spec_of("awgn"))

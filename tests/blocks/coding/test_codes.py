@@ -176,7 +176,6 @@ def test_check_says_where_a_code_stops_the_gradient():
         ({"type": "ldpc", "rate": 0.99}, "rates from 0.2 to 0.95"),
         ({"type": "ldpc", "k": 100, "rate": 0.95}, "needs n of at least 1"),
         ({"type": "ldpc", "rate": "3/2"}, "up to 1"),
-        ({"type": "polar", "k": 600}, "n up to 1088"),
         ({"type": "polar", "k": 30, "n": 32}, "n of at least 41"),
         ({"type": "convolutional", "rate": "3/4"}, "rate 1/2 or 1/3"),
         ({"type": "repetition", "rate": 0.4}, "rates 1, 1/2"),
