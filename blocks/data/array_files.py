@@ -1,114 +1,165 @@
-"""Reads a user's images and labels from an .npz file."""
+"""Reads a user's images and labels from an .npz or a .mat file."""
 
-import re
 import zipfile
-import zlib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-import PIL.Image
-from numpy.typing import NDArray
 
 from linksim.blocks.base.limits import limit_data
-from linksim.blocks.data.image_folders import SPLIT_NAMES, Labelled, Size, fitted
+from linksim.blocks.data import contents
+from linksim.blocks.data.contents import FILLERS, ROLE_NAMES, SPLIT_NAMES, Array, Contents, Part, Size
 from linksim.simulator.common.errors import LinkError
 
 Channels = Literal["first", "last"]
-Array = NDArray[Any]
 
-_ROLES = dict.fromkeys(["x", "image", "images", "imgs", "data"], "images") | dict.fromkeys(
-    ["y", "label", "labels", "target", "targets"], "labels"
-)
 _CHANNEL_COUNTS = (1, 3, 4)
+_SAVE = "Save images as x and their labels as y with numpy.savez."
+_OTHER_FILES = {
+    (".csv", ".tsv", ".xlsx", ".parquet"): f"it is a table, and a data set holds images. {_SAVE}",
+    (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar"): "it is an archive. Unpack it, and name the folder.",
+    (".npy",): f"it holds one array, and so no labels. {_SAVE}",
+    (".pkl", ".pickle", ".pt", ".pth"): f"it is a pickle, which could run code. {_SAVE}",
+}
 
 
-def read_arrays(path: Path, size: Size | None, channels: Channels | None) -> dict[str, Labelled]:
+def read_arrays(path: Path, size: Size | None, channels: Channels | None, peak: float | None) -> Contents:
     try:
-        arrays = _arrays_by_role(path)
-        splits = {split: (arrays[split, "images"], arrays[split, "labels"]) for split, _ in arrays}
-        scale = _scale([images for images, _ in splits.values()])
-        parts = {split: (_images(x, scale, size, channels), _labels(y, len(x))) for split, (x, y) in splits.items()}
-        if len(shapes := {images.shape[1:] for images, _ in parts.values()}) > 1:
+        arrays = _arrays_in(path)
+        names = _names_by_role(arrays)
+        unread = _unread({name: array for name, array in arrays.items() if name not in names.values()})
+        given = {split: (arrays[names[split, "images"]], arrays[names[split, "labels"]]) for split, _ in names}
+        white = _white([images for images, _ in given.values()], peak)
+        parts = {}
+        for split, (images, labels) in given.items():
+            labels = _labels(labels)
+            images = _channels_first(_examples_first(images, len(labels), path.suffix.lower() == ".mat"), channels)
+            parts[split] = Part(_pixels(images, white, size), labels, contents.content_keys(images))
+        if len(shapes := {part.images.shape[1:] for part in parts.values()}) > 1:
             raise LinkError(f"its splits have images of different shapes: {sorted(shapes)}.")
     except LinkError as error:
         raise LinkError(f"{path}: {error}") from None
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        cause = "it holds Python objects, which are never unpickled" if "pickle" in str(error) else str(error)
-        raise LinkError(f"{path} cannot be read ({cause}). Save plain arrays with numpy.savez.") from None
-    return parts
+    return Contents(parts, unread)
 
 
-def _arrays_by_role(path: Path) -> dict[tuple[str, str], Array]:
+def _arrays_in(path: Path) -> dict[str, Array]:
+    suffix = path.suffix.lower()
+    if cause := next((cause for suffixes, cause in _OTHER_FILES.items() if suffix in suffixes), None):
+        raise LinkError(cause)
+    if suffix not in (".npz", ".mat") and not zipfile.is_zipfile(path):
+        raise LinkError("it is neither a folder of images, nor an .npz or a .mat file.")
+    try:
+        return _from_matlab(path) if suffix == ".mat" else _from_numpy(path)
+    except LinkError:
+        raise
+    except Exception as error:  # The parsers raise all kinds on a damaged file.
+        raise LinkError(f"it cannot be read ({error}). {_SAVE}") from None
+
+
+def _from_numpy(path: Path) -> dict[str, Array]:
     with zipfile.ZipFile(path) as archive:
         limit_data(sum(member.file_size for member in archive.infolist()))
+    arrays = {}
     with np.load(path, allow_pickle=False) as file:
-        names: dict[tuple[str, str], str] = {}
         for name in file.files:
-            words = re.split(r"[\W_]+", name.lower())
-            splits, roles = ([known[word] for word in words if word in known] for known in (SPLIT_NAMES, _ROLES))
-            if len(roles) == 1 and len(splits) + 1 == len(words):
-                key = (splits[0] if splits else "train", roles[0])
-                if (other := names.setdefault(key, name)) != name:
-                    raise LinkError(f"both {other} and {name} look like the {' '.join(key)}. Keep one.")
-        wanted = {(split, role) for split, _ in [*names, ("train", "")] for role in ("images", "labels")}
-        if wanted != names.keys():
+            try:
+                arrays[name] = np.asarray(file[name])
+            except ValueError as error:
+                if "pickle" not in str(error):
+                    raise
+                arrays[name] = np.array(None)  # It matters only if it should be images or labels.
+    return arrays
+
+
+def _from_matlab(path: Path) -> dict[str, Array]:
+    import scipy.io
+
+    if scipy.io.matlab.matfile_version(path)[0] == 2:
+        raise LinkError("it is in MATLAB's format 7.3. Save it again with save(..., '-v7').")
+    limit_data(sum(int(np.prod(shape)) for _, shape, _ in scipy.io.whosmat(path)))
+    return {name: np.asarray(value) for name, value in scipy.io.loadmat(path).items() if not name.startswith("__")}
+
+
+def _names_by_role(arrays: dict[str, Array]) -> dict[tuple[str, str], str]:
+    names: dict[tuple[str, str], str] = {}
+    for name, array in arrays.items():
+        words = [word for word in contents.words_in(name) if word not in FILLERS]
+        splits, roles = ([known[word] for word in words if word in known] for known in (SPLIT_NAMES, ROLE_NAMES))
+        if len(roles) == 1 and len(splits) + 1 == len(words) <= 2:
+            key = (splits[0] if splits else "train", roles[0])
+            if (other := names.setdefault(key, name)) != name:
+                raise LinkError(f"both {other} and {name} look like the {' '.join(key)}. Keep one.")
+            if array.dtype.hasobject:
+                raise LinkError(
+                    f"{name} cannot be read: it holds cells, or objects, which are never unpickled. {_SAVE}"
+                )
+    if {(split, role) for split, _ in [*names, ("train", "")] for role in ("images", "labels")} != names.keys():
+        raise LinkError(
+            f"it holds {', '.join(arrays) or 'nothing'}. Name the arrays images and labels, or x and y, "
+            "or by split as in x_train, y_train, x_test and y_test."
+        )
+    return names
+
+
+def _unread(others: dict[str, Array]) -> list[str]:
+    for name, array in others.items():
+        if array.ndim >= 3 or contents.splits_in(name) or {"split", "splits", "fold"} & {*contents.words_in(name)}:
             raise LinkError(
-                f"it holds {', '.join(file.files) or 'nothing'}. Name the arrays images and labels, or x and y, "
-                "or by split as in x_train, y_train, x_test and y_test."
+                f"{name} looks like more examples or their split, and would be left out. "
+                "Remove it, or name the arrays by split as in x_train, y_train, x_test and y_test."
             )
-        return {key: file[name] for key, name in names.items()}
+    return list(others)
 
 
-def _scale(splits: list[Array]) -> int:
-    """What brings the pixels to the range from 0 to 255."""
+def _white(splits: list[Array], peak: float | None) -> float:
     if any(
-        each.dtype.kind not in "buif" or not each.size or not np.isfinite([each.min(), each.max()]).all()
-        for each in splits
+        images.dtype.kind not in "buif" or not images.size or not np.isfinite([images.min(), images.max()]).all()
+        for images in splits
     ):
         raise LinkError("its images are empty, or hold something other than finite real numbers.")
-    low, peaks = min(each.min() for each in splits), [each.max() for each in splits]
-    whole = all(_is_whole(each, 0) for each in splits if each.dtype.kind == "f" and max(peaks) > 1.001)
-    if low < -0.001 or max(peaks) > 255 or (not whole and max(peaks) < 128):
-        raise LinkError(f"its pixels run from {low:g} to {max(peaks):g}. Scale them from 0 to 1, or from 0 to 255.")
-    if min(peaks) <= 1.001 < max(peaks):
-        raise LinkError("the pixels of one split end at 1, and those of another do not. Scale them alike.")
-    return 255 if max(peaks) <= 1.001 else 1
+    low, highs = min(float(images.min()) for images in splits), [float(images.max()) for images in splits]
+    high, has_bytes = max(highs), all(images.dtype == np.uint8 for images in splits)
+    if peak is None and min(highs) < high / 32:
+        raise LinkError(f"the pixels of one split end at {min(highs):g}, and of another at {high:g}. Scale them alike.")
+    return contents.white_level(low, high, 1 if 1 / 8 <= high <= 1.001 else contents.usual_white(high, has_bytes), peak)
 
 
-def _images(images: Array, scale: int, size: Size | None, channels: Channels | None) -> Array:
-    if images.ndim == 3:
-        images, channels = images[:, None], "first"
-    if images.ndim != 4:
+def _examples_first(images: Array, count: int, from_matlab: bool) -> Array:
+    if images.ndim not in (3, 4):
         raise LinkError(f"its images have shape {list(images.shape)}. Give each a height and a width.")
+    first, last = (images.shape[axis] == count for axis in (0, -1))
+    if not first and not last:
+        raise LinkError(f"it has {count:,} labels, but images of shape {list(images.shape)}. Give one class each.")
+    if first and last and from_matlab:
+        raise LinkError(f"in shape {list(images.shape)} the examples could be first or last. {_SAVE}")
+    return images if first else np.moveaxis(images, -1, 0)
+
+
+def _channels_first(images: Array, channels: Channels | None) -> Array:
+    if images.ndim == 3:
+        return images[:, None]
     first, last = (images.shape[axis] in _CHANNEL_COUNTS for axis in (1, 3))
     if channels is None and first == last:
         raise LinkError(f"in shape {list(images.shape)} the channels could be first or last. Say which with channels.")
-    if channels == "last" or (channels is None and last):
-        images = images.transpose(0, 3, 1, 2)
-    if scale > 1 or images.dtype != np.uint8:
-        images = images.astype(np.float32)
-        np.clip(np.multiply(images, scale, out=images), 0, 255, out=images)
+    return images.transpose(0, 3, 1, 2) if channels == "last" or (channels is None and last) else images
+
+
+def _pixels(images: Array, white: float, size: Size | None) -> Array:
+    images = contents.scaled(images, white)
     if size:
         limit_data(len(images) * images.shape[1] * size[0] * size[1])
-        planes = [[fitted(PIL.Image.fromarray(plane), size) for plane in each] for each in images]
-        images = np.array(planes).clip(0, 255)
-    # Floats that came from bytes go back to them, so that both give the same results.
-    return images.round().astype(np.uint8) if images.dtype.kind == "f" and _is_whole(images, 1e-3) else images
+        images = np.array([contents.fitted(image, size) for image in images]).clip(0, 255)
+    return contents.compacted(images)
 
 
-def _is_whole(images: Array, tolerance: float) -> bool:
-    parts = np.array_split(images, 1 + images.size // 2**22)  # The temporary arrays would be many times the data.
-    return all(np.allclose(part, part.round(), 0, tolerance) for part in parts)
-
-
-def _labels(labels: Array, count: int) -> Array:
-    if labels.ndim == 2 and labels.shape[1] > 1 and np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all():
-        labels = labels.argmax(1)
-    if labels.shape not in ((count,), (count, 1), (1, count)):
-        raise LinkError(f"it has {count:,} images, but labels of shape {list(labels.shape)}. Give one class each.")
+def _labels(labels: Array) -> Array:
+    if labels.ndim == 2 and min(labels.shape) > 1 and np.isin(labels, (0, 1)).all():
+        axes = [axis for axis in (1, 0) if (labels.sum(axis) == 1).all()]
+        labels = labels.argmax(axes[0]) if axes else labels
+    if labels.ndim not in (1, 2) or labels.size != max(labels.shape):
+        raise LinkError(f"its labels have shape {list(labels.shape)}. Give one class to each image.")
     if labels.dtype.kind in "SU":
-        return np.char.strip(np.char.decode(labels) if labels.dtype.kind == "S" else labels).ravel()
+        return np.char.strip(np.char.decode(labels, errors="replace") if labels.dtype.kind == "S" else labels).ravel()
     if labels.dtype.kind not in "buif" or not (np.isfinite(labels) & (labels == np.round(labels * 1))).all():
         raise LinkError("its labels are neither whole numbers nor text.")
     return labels.astype(np.int64).ravel()

@@ -6,12 +6,15 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from linksim.blocks.data.cifar_pickles import as_records
 from linksim.simulator.common.errors import LinkError
 
+Content = TypeVar("Content")
 Bytes = NDArray[np.uint8]
 Examples = tuple[Bytes, Bytes]  # Images [examples, channels, height, width] and their labels.
 
@@ -50,6 +53,15 @@ _IDX_FOLDERS = {
     "mnist": ["mnist", "MNIST/raw"],
     "fashion_mnist": ["fashion_mnist", "fashion-mnist", "FashionMNIST/raw"],
 }
+_CIFAR_FORMS = ["cifar-10-batches-bin", "cifar-10-batches-py", "cifar-10-binary.tar.gz", "cifar-10-python.tar.gz"]
+_CIFAR_BATCHES = [*(f"data_batch_{number}" for number in range(1, 6)), "test_batch"]
+_DIGITS = list("0123456789")
+CLASSES = {
+    "digits": _DIGITS,
+    "mnist": _DIGITS,
+    "fashion_mnist": ["top", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot"],
+    "cifar10": ["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"],
+}
 
 
 def read_digits() -> Examples:
@@ -59,26 +71,50 @@ def read_digits() -> Examples:
     return (digits.images[:, None] * (255 / 16)).round().astype(np.uint8), digits.target.astype(np.uint8)
 
 
-def read_cifar10(root: Path) -> tuple[Examples, Examples]:
-    """The official training and test sets, from the unpacked binary version or straight from its archive."""
-    folder = root / "cifar-10-batches-bin"
-    names = [f"data_batch_{number}.bin" for number in range(1, 6)] + ["test_batch.bin"]
-    if folder.is_dir():
-        contents = {folder / name: _read(folder / name, Path.read_bytes) for name in names}
-    else:
-        (archive,) = _fetch("cifar10", root)
-        with tarfile.open(archive) as members:
-            files = {Path(each.name).name: file.read() for each in members if (file := members.extractfile(each))}
-        contents = {archive / name: files[name] for name in names}
+def is_cifar10(path: Path) -> bool:
+    """Whether a user's path is CIFAR-10's own folder or archive, or a folder that holds nothing else."""
+    found = _find_cifar10(path)
+    return found == path or (found is not None and all(inner.name in _CIFAR_FORMS for inner in path.glob("[!.]*")))
+
+
+def _find_cifar10(place: Path) -> Path | None:
+    """CIFAR-10's own folder or archive, which is this place or lies in it."""
+    if place.name in _CIFAR_FORMS or any((place / f"data_batch_1{suffix}").is_file() for suffix in ("", ".bin")):
+        return place
+    return next((place / name for name in _CIFAR_FORMS if (place / name).exists()), None)
+
+
+def read_cifar10(place: Path) -> tuple[Examples, Examples]:
+    """The official training and test sets, from the binary or the Python version, unpacked or not."""
+    folder = _find_cifar10(place)
+    if folder is None or folder.name in DOWNLOADS["cifar10"].md5:
+        (folder,) = _fetch("cifar10", folder.parent if folder else place)
+    files = _read(folder, _cifar_files)
+    contents = {}
+    for batch in _CIFAR_BATCHES:
+        name = f"{batch}.bin" if f"{batch}.bin" in files else batch
+        _require(name in files, folder, f"it lacks {batch}")
+        try:
+            contents[folder / name] = as_records(files[name]) if name == batch else files[name]
+        except ValueError as error:
+            _require(False, folder / name, str(error))
     records = np.concatenate([_records(path, content, 0, 10_000, 3073) for path, content in contents.items()])
     images, labels = records[:, 1:].reshape(-1, 3, 32, 32), records[:, 0]
     _require(np.bincount(labels).tolist() == [6000] * 10, folder, "its labels are not CIFAR-10's")
     return (images[:50_000], labels[:50_000]), (images[50_000:], labels[50_000:])
 
 
+def _cifar_files(place: Path) -> dict[str, bytes]:
+    if place.is_dir():
+        return {path.name: path.read_bytes() for path in place.iterdir() if path.stem in _CIFAR_BATCHES}
+    with tarfile.open(place) as archive:
+        batches = (member for member in archive if Path(member.name).stem in _CIFAR_BATCHES)
+        return {Path(member.name).name: file.read() for member in batches if (file := archive.extractfile(member))}
+
+
 def read_idx(name: str, root: Path) -> tuple[Examples, Examples]:
     """The official training and test sets of MNIST or Fashion-MNIST."""
-    for folder in (root / each for each in _IDX_FOLDERS[name]):
+    for folder in (root / inner for inner in _IDX_FOLDERS[name]):
         paths = [folder / file for file in DOWNLOADS[name].md5]
         paths = [path if path.exists() else path.with_suffix("") for path in paths]
         if all(path.exists() for path in paths):
@@ -124,10 +160,10 @@ def _gunzip(path: Path) -> bytes:
     return gzip.decompress(path.read_bytes())
 
 
-def _read(path: Path, read: Callable[[Path], bytes]) -> bytes:
+def _read(path: Path, read: Callable[[Path], Content]) -> Content:
     try:
         return read(path)
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib.error, tarfile.TarError) as error:
         raise LinkError(f"{path} cannot be read ({error}). Replace it with the official file.") from None
 
 

@@ -1,22 +1,30 @@
 """Labelled images as a source."""
 
 import functools
+import hashlib
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
+from weakref import WeakKeyDictionary, WeakSet
 
 import torch
 from torch import Tensor
 from torch.utils.weak import WeakTensorKeyDictionary
 
-from linksim.blocks.base.limits import Width
+from linksim.blocks.base.limits import Positive, Width
 from linksim.blocks.data.array_files import Channels
 from linksim.blocks.data.augmentation import flip, shift
-from linksim.blocks.data.splits import Examples, load, load_own
+from linksim.blocks.data.contents import Size
+from linksim.blocks.data.dataset_files import is_cifar10
+from linksim.blocks.data.splits import Data, Examples, SplitRule, load, load_own
+from linksim.blocks.data.training_records import TrainingRecord, listed
 from linksim.simulator.common.errors import LinkError, suggest
+from linksim.simulator.common.events import Caution, Events
 from linksim.simulator.common.folders import data_folder
 from linksim.simulator.common.user_files import stamp, user_path
 from linksim.simulator.numerics.randomness import derive_seed
 from linksim.simulator.protocol.block import Source
 from linksim.simulator.protocol.ports import Batch, Image, Label, Split
+from linksim.simulator.protocol.site import Site
 
 # The named sets, each with the shift and the mirroring that keep its classes.
 _NAMED = {"digits": (0, False), "mnist": (2, False), "fashion_mnist": (1, True), "cifar10": (2, True)}
@@ -35,6 +43,7 @@ class Drawn(NamedTuple):
 
 
 _drawn: Any = WeakTensorKeyDictionary()
+_told: WeakKeyDictionary[Data, WeakSet[Events]] = WeakKeyDictionary()  # Copies and a study's runs share their data.
 
 
 def drawn_as(images: Tensor) -> Drawn | None:
@@ -49,14 +58,19 @@ class Dataset(Source, type="dataset"):
     `digits` comes with scikit-learn. `cifar10`, `mnist` and `fashion_mnist` are read from `$LINKSIM_DATA`, and
     downloaded to it once.
 
-    - `name`: one of those, or the path of a folder with a folder per class, or of an .npz file.
+    - `name`: one of those, or the path of a folder of images, or of an .npz or a .mat file.
     - `augment`: in training, shift a named set's images by up to 2 pixels and mirror them, if that keeps the class.
     - `size`: [height, width] to which your own images are cropped and scaled.
-    - `channels`: `first` or `last`, for an .npz file whose shape allows both.
+    - `channels`: `first` or `last`, for arrays whose shape allows both.
     - `pairing`: what the copies send at one time: `independent` images, different images of the
       `same_class`, or the `same_image`.
     - `classes`: merges labels into a coarser task: for each original class, its new class.
+    - `peak`: the value of white in your own images, such as 1023 for 10 bits. It is asked for where it is unclear.
+    - `split_by`: what assigns your own images to the splits that you do not give: each one's `content`, by
+      default, or its `position` in its class, as for trainings that linksim 0.2.0 stored.
     """
+
+    in_identity = ("peak", "split_by")
 
     def __init__(
         self,
@@ -66,28 +80,44 @@ class Dataset(Source, type="dataset"):
         classes: list[int] | None = None,
         size: tuple[Width, Width] | None = None,
         channels: Channels | None = None,
+        peak: Positive | None = None,
+        split_by: SplitRule | None = None,
     ) -> None:
         super().__init__()
-        self.name, self.pairing = name, pairing
-        self.max_shift, self.mirrors = _NAMED.get(name, (0, False)) if augment else (0, False)
-        self.class_names: list[str] = []
-        if name in _NAMED:
-            if size or channels:
-                raise LinkError(f"size and channels apply to your own files, not to {name}.")
-            self.splits = load(name, data_folder())
-        elif name and (path := user_path(name)).exists():
-            self.splits, self.class_names = load_own(path, stamp(path), size, channels)
-        else:
-            raise LinkError(f"{name} is not a named data set, a folder or a file. {suggest(name, _NAMED)}")
-        original = int(self.splits["train"].labels.max()) + 1
+        self.name, self.pairing, self.split_by = name, pairing, split_by or "content"
+        self.named, self.data = _open(name, size, channels, peak, split_by)
+        self.splits, self.class_names = self.data.splits, self.data.class_names
+        self.max_shift, self.mirrors = _NAMED[self.named] if augment and self.named else (0, False)
+        if classes and not self.class_names:
+            raise LinkError(f"the images in {name} have no classes to merge.")
+        original = len(self.class_names) or 1
         classes = classes or list(range(original))
         self.classes = max(classes) + 1
-        if len(classes) != original or set(classes) != set(range(max(self.classes, 2))):
+        if self.class_names and (len(classes) != original or set(classes) != set(range(max(self.classes, 2)))):
             raise LinkError(
                 f"classes needs a new class for each of the {original} in {name}, "
                 f"numbered from 0 without gaps, not {classes}."
             )
         self.relabel = torch.nn.Buffer(torch.tensor(classes), persistent=False)
+
+    def attach(self, node: Site) -> None:
+        taps = [tap for consumer in node.consumers for tap in consumer.taps if tap.node is node]
+        if any("Label" in tap.port.kinds for tap in taps):
+            self.require_classes()
+
+    def require_classes(self) -> None:
+        if not self.class_names:
+            raise LinkError(
+                f"the images in {self.name} have no classes, and this link needs them. "
+                "Sort them into a folder per class, or use a link that rebuilds images, such as deepjscc."
+            )
+
+    def prepare(self, events: Events) -> None:
+        if events not in _told.setdefault(self.data, WeakSet()):
+            _told[self.data].add(events)
+            events.note(self.summary().replace("\n", "; "))
+            for caution in self.data.cautions:
+                events.emit(Caution(f"{self.name}: {caution}"))
 
     def examples(self, split: Split) -> int:
         return len(self.splits[split].labels)
@@ -100,7 +130,7 @@ class Dataset(Source, type="dataset"):
             for epoch in epochs
         ]
         indices = torch.cat(
-            [each[max(batch.start - n * count, 0) : end - n * count] for n, each in zip(epochs, orders, strict=True)]
+            [order[max(batch.start - n * count, 0) : end - n * count] for n, order in zip(epochs, orders, strict=True)]
         )
         stored, labels = self.splits[batch.split].on(batch.device)
         images = stored.index_select(0, indices)
@@ -114,14 +144,72 @@ class Dataset(Source, type="dataset"):
 
     def summary(self) -> str:
         sizes = ", ".join(f"{self.examples(split):,} {split}" for split in self.splits)
-        names = ", ".join(self.class_names[:10]) + (", ..." if self.class_names[10:] else "")
-        return f"{self.name}: {sizes}" + (f"\nclasses from 0: {names}" if names else "")
+        rule = ", split by position" if self.split_by == "position" else ""
+        classes = f"classes from 0: {listed(self.class_names)}" if self.class_names else "no classes"
+        return f"{self.name}: {sizes}{rule}\n{classes}"
 
     def identity(self) -> str:
         return self.splits["train"].digest
 
     def evaluation_identity(self) -> str:
-        return " ".join(each.digest for each in self.splits.values())
+        return " ".join(examples.digest for examples in self.splits.values())
+
+    @classmethod
+    def earlier_arguments(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        is_own = str(given.get("name", "digits")) not in _NAMED
+        return {"split_by": "position"} if is_own and not given.get("split_by") else {}
+
+    def training_record(self) -> TrainingRecord | None:
+        """A named set can be read again."""
+        return None if self.name in _NAMED else TrainingRecord.of(self.name, self.data)
+
+    def require_fair_test(self, trained: Mapping[str, Any], record: Any, same_classes: bool) -> None:
+        given = trained["parameters"]
+        if trained["identity"] != self.identity():
+            then = TrainingRecord(*record) if record else _record_from_files(given, trained["identity"])
+            if same_classes:
+                then.require_same_classes(self.name, self.data)
+            then.require_unseen(self.name, self.data)
+        unmerged = list(range(len(self.relabel)))
+        if same_classes and (merged := given.get("classes") or unmerged) != self.relabel.tolist():
+            raise LinkError(f"the training learned the classes {merged}, not {self.relabel.tolist()}. Train anew.")
+
+    def version_of(self, split: Split) -> str:
+        by_content = self.split_by == "content" and not self.data.tests_given
+        digest = hashlib.sha256(f"{self.splits[split].digest} {self.relabel.tolist()}".encode()).hexdigest()[:8]
+        return f"split by content {digest}" if by_content else digest
+
+
+def _open(
+    name: str, size: Size | None, channels: Channels | None, peak: float | None, split_by: SplitRule | None
+) -> tuple[str | None, Data]:
+    """Which named set it is, if any, and its data."""
+    named, place = name, data_folder()
+    if name not in _NAMED:
+        if not name or not (path := user_path(name)).exists():
+            raise LinkError(f"{name} is not a named data set, a folder or a file. {suggest(name, _NAMED)}")
+        if not is_cifar10(path):
+            return None, load_own(path, stamp(path), size, channels, peak, split_by or "content")
+        named, place = "cifar10", path.absolute()
+    if size or channels or peak or split_by:
+        raise LinkError(f"size, channels, peak and split_by apply to your own files, not to {named}.")
+    return named, load(named, place)
+
+
+def _record_from_files(given: Mapping[str, Any], identity: str) -> TrainingRecord:
+    """For a training that stored none: one on a named set, or one by 0.2.0, which knew no peak but 1 and 255."""
+    name, size = given.get("name", "digits"), tuple(given.get("size") or ()) or None
+    cause = ""
+    try:
+        _, data = _open(name, size, given.get("channels"), None, None if name in _NAMED else "position")
+        if data.splits["train"].digest == identity:
+            return TrainingRecord.of(name, data)
+    except LinkError as error:
+        cause = f" ({error})"
+    raise LinkError(
+        f"the data has changed: {name} no longer reads as it did for the training{cause}, so its training images "
+        "cannot be told from test images. Train anew, or restore the files."
+    )
 
 
 @functools.lru_cache(64)

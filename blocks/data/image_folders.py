@@ -1,103 +1,54 @@
-"""Reads a user's images from a folder per class."""
+"""Reads a user's folder of images into arrays."""
 
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
-import PIL.ImageOps
-from numpy.typing import NDArray
 
 from linksim.blocks.base.limits import limit_data
+from linksim.blocks.data import contents
+from linksim.blocks.data.contents import Array, Contents, Part, Size
+from linksim.blocks.data.folder_layouts import list_images
+from linksim.blocks.data.image_files import read_image
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.common.user_files import files_under
-
-Labelled = tuple[NDArray[np.generic], NDArray[np.generic]]  # Images [examples, channels, height, width], and labels.
-Size = tuple[int, int]  # Height and width.
-
-SPLIT_NAMES = {
-    "train": "train",
-    "training": "train",
-    "val": "validation",
-    "valid": "validation",
-    "validation": "validation",
-    "test": "test",
-    "testing": "test",
-}
-# Pillow reads others too, such as EPS, but through outside programs.
-_FORMATS = ["PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "JPEG2000"]
-_NOT_IMAGES = {".txt", ".md", ".csv", ".json", ".xml", ".yaml", ".db", ".ini", ".log", ".html", ".py", ".identifier"}
-_GREY_MODES = {"1", "L", "LA", "I;16", "I;16B", "I;16L"}
 
 
-def read_folder(root: Path, size: Size | None) -> dict[str, Labelled]:
-    """By split, where the root has a folder for each, and else all as `train`."""
-    folders = {each.name: each for each in _folders_in(root)}
-    splits = {SPLIT_NAMES[name.lower()]: each for name, each in folders.items() if name.lower() in SPLIT_NAMES}
-    if "train" not in splits:
-        splits = {"train": root}
-    elif len(splits) < len(folders):
-        raise LinkError(f"{root} holds {', '.join(folders)}. Keep one each of train, val and test, or only classes.")
-    listed = {split: _listing(folder) for split, folder in splits.items()}
+def read_folder(root: Path, size: Size | None, peak: float | None) -> Contents:
+    listed, unread = list_images(root)
     paths = [path for listing in listed.values() for path in listing]
-    height, width = size or _upright(paths[0]).size[::-1]
+    height, width = size or read_image(paths[0]).shape[1:]
     limit_data(len(paths) * height * width * 3)
-    images = np.empty((len(paths), 3, height, width), np.uint8)
-    coloured = False
-    for number, path in enumerate(paths):
-        picture = _upright(path)
-        if size is None and picture.size != (width, height):
+    images, keys, ranges = [], [], []
+    for path in paths:
+        image = read_image(path)
+        if size is None and image.shape[1:] != (height, width):
             raise LinkError(
-                f"{paths[0]} is {height} x {width} pixels, and {path} is {picture.height} x {picture.width}. "
+                f"{paths[0]} is {height} x {width} pixels, and {path} is {image.shape[1]} x {image.shape[2]}. "
                 "Give a size such as [32, 32] to crop and scale them all."
             )
-        coloured |= picture.mode == "RGB"
-        images[number] = np.atleast_3d(np.asarray(fitted(picture, (height, width)))).transpose(2, 0, 1)
-    parts = np.split(images if coloured else images[:, :1], np.cumsum([len(each) for each in listed.values()]))
-    return {split: (part, np.array([*listed[split].values()])) for split, part in zip(listed, parts, strict=False)}
-
-
-def fitted(picture: PIL.Image.Image, size: Size) -> PIL.Image.Image:
-    """The middle of the picture, scaled to the size."""
-    return picture if picture.size == size[::-1] else PIL.ImageOps.fit(picture, size[::-1])
-
-
-def _folders_in(folder: Path) -> list[Path]:
-    return [each for each in sorted(folder.iterdir()) if each.is_dir() and not each.name.startswith((".", "__"))]
-
-
-def _images_in(folder: Path) -> list[Path]:
-    return [path for path in files_under(folder) if path.suffix.lower() not in _NOT_IMAGES and path.name != "Icon\r"]
-
-
-def _listing(folder: Path) -> dict[Path, str]:
-    """Each image with its class."""
-    listing: dict[Path, str] = {}
-    for each in _folders_in(folder):
-        if not (paths := _images_in(each)):
-            raise LinkError(f"{each} holds no images. Fill or remove it.")
-        listing |= dict.fromkeys(paths, each.name)
-    pictures = PIL.Image.registered_extensions()
-    loose = [
-        path for path in _images_in(folder) if path not in listing and pictures.get(path.suffix.lower()) in _FORMATS
-    ]
-    if loose or not listing:
-        found = f"{loose[0]} is in none" if loose else "there are none"
-        raise LinkError(f"{folder} should hold a folder of images for each class, but {found}.")
-    return listing
-
-
-def _upright(path: Path) -> PIL.Image.Image:
-    """The picture as a viewer shows it, in 8 bits of grey or RGB, on white."""
+        keys.append(contents.content_key(image))
+        ranges.append((float(image.min()), float(image.max())))
+        images.append(contents.fitted(image, (height, width)))
     try:
-        with PIL.Image.open(path, formats=_FORMATS) as file:
-            picture = PIL.ImageOps.exif_transpose(file)
-    except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError) as error:
-        raise LinkError(f"{path} cannot be read as an image ({error}). Replace or remove it.") from None
-    if picture.mode in ("I", "F"):
-        raise LinkError(f"{path} has 32-bit pixels, whose range is unknown. Save it with 8 or 16 bits.")
-    mode = "L" if picture.mode in _GREY_MODES else "RGB"
-    if picture.mode.startswith("I;16"):
-        return PIL.Image.fromarray((np.asarray(picture) / 257).round().astype(np.uint8))
-    if picture.has_transparency_data:
-        picture = PIL.Image.alpha_composite(PIL.Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-    return picture.convert(mode)
+        pixels = _on_one_scale(images, np.array(ranges), peak)
+    except LinkError as error:
+        raise LinkError(f"{root}: {error}") from None
+    whole = Part(
+        pixels, np.array([name for listing in listed.values() for name in listing.values()]), np.array(keys, "u8")
+    )
+    splits = np.repeat(list(listed), [len(listing) for listing in listed.values()])
+    parts = {split: whole.rows(splits == split) for split in listed}
+    return Contents(parts, [path.relative_to(root).as_posix() for path in unread])
+
+
+def _on_one_scale(images: list[Array], ranges: Array, peak: float | None) -> Array:
+    """Beside deeper files, to which the peak then applies, those of 8 bits end at 255."""
+    deep = np.array([image.dtype != np.uint8 for image in images])
+    ruled = deep if deep.any() else ~deep
+    low, high = ranges[ruled, 0].min(), ranges[ruled, 1].max()
+    usual = contents.usual_white(high, has_bytes=not deep.any())
+    white = contents.white_level(low, high, None if deep.any() and usual == 255 else usual, peak)
+    shape = len(images), max(map(len, images)), *images[0].shape[1:]
+    pixels = np.empty(shape, np.float32 if deep.any() or white != 255 else np.uint8)
+    for number, image in enumerate(images):
+        pixels[number] = contents.scaled(image, white if ruled[number] else 255)
+    return contents.compacted(pixels)

@@ -29,6 +29,8 @@ class Classifier(Network, type="classifier"):
         super().__init__(backbone, hidden, widths, weights, frozen)
         if (of is None) == (classes is None):
             raise LinkError("give either of (the data set) or classes.")
+        if of:
+            of.require_classes()
         self.classes = of.classes if of else classes or 0
 
     def build(self, inputs: Tensor) -> None:

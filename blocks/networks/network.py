@@ -13,17 +13,20 @@ from linksim.blocks.base.limits import Width, limit_weights
 from linksim.blocks.data.datasets import Dataset, drawn_as
 from linksim.blocks.networks.backbones import Perceptron, SmallConv, StagedConv, mixed_precision
 from linksim.blocks.networks.pretrained import SHIPPED, Pretrained, load_pretrained
-from linksim.simulator.common.errors import LinkError, extra, suggest
+from linksim.blocks.networks.timm_models import timm_model
+from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.events import Events
 from linksim.simulator.common.user_files import user_path
 from linksim.simulator.protocol.block import Block
 from linksim.simulator.protocol.site import Site
 
 Backbone = Annotated[
-    Literal["auto", "mlp", "small_conv", "conv", "pretrained"] | Annotated[str, Field(pattern=r"^timm/\w+$")],
+    Literal["auto", "mlp", "small_conv", "conv", "pretrained"]
+    | Annotated[str, Field(pattern=r"^timm/\w+(\.[\w-]+)?$")],
     Field(
-        description="`mlp`, `small_conv`, `conv`, `pretrained`, or `timm/NAME` (random weights; needs the timm "
-        "extra). `auto` takes `pretrained` for CIFAR-10, `small_conv` for images of up to 16 pixels a "
+        description="`mlp`, `small_conv`, `conv`, `pretrained`, `timm/NAME` (random weights) or `timm/NAME.TAG` "
+        "(downloads that tag's trained weights); both need the timm extra. "
+        "`auto` takes `pretrained` for CIFAR-10, `small_conv` for images of up to 16 pixels a "
         "side, `conv` for larger ones, and `mlp` for anything else."
     ),
 ]
@@ -58,32 +61,38 @@ class Network(Block):
     def attach(self, node: Site) -> None:
         while node.producers:
             node = node.producers[0]
-        self._sees_cifar10 = isinstance(node.block, Dataset) and node.block.name == "cifar10"
+        self._sees_cifar10 = isinstance(node.block, Dataset) and node.block.named == "cifar10"
 
     def build_backbone(self, inputs: Tensor) -> int:
         """Make `self.backbone`, and return how many features it gives."""
         shape = inputs.shape[1:]
         if self.kind == "auto":
             self.kind = self._suited_to(shape)
-        if self.kind != "mlp" and len(shape) != 3:
+        if self.kind not in ("mlp", "pretrained") and len(shape) != 3:
             raise LinkError(f"the backbone {self.kind} takes images, not shape {list(shape)}. Use mlp.")
         for name, owner in (("widths", "conv"), ("weights", "pretrained"), ("frozen", "pretrained")):
             if getattr(self, name) not in (None, False) and self.kind != owner:
                 raise LinkError(f"{name} applies to the backbone {owner}, and this one is {self.kind}.")
-        self.backbone = self._make(shape, inputs.device).to(inputs.device).eval()
+        self.backbone = self._make(inputs).to(inputs.device).eval()
         with torch.no_grad():
             return self.extract(inputs).shape[1]
 
     def _suited_to(self, shape: torch.Size) -> str:
         if len(shape) != 3:
-            return "mlp"
+            return "pretrained" if self.weights else "mlp"
         if self.widths:
             return "conv"
         if self.weights or (self._sees_cifar10 and shape == (3, 32, 32)):
             return "pretrained"
         return "small_conv" if min(shape[1:]) <= 16 else "conv"
 
-    def _make(self, shape: torch.Size, device: torch.device) -> nn.Module:
+    def _make(self, inputs: Tensor) -> nn.Module:
+        shape = inputs.shape[1:]
+        if self.kind == "pretrained":
+            self._pretrained = load_pretrained(user_path(self.weights) if self.weights else SHIPPED, inputs.device)
+            self._pretrained.require_suited_to(inputs)
+            self.frozen = self.frozen is not False
+            return nn.Identity() if self.frozen else copy.deepcopy(self._pretrained.network).requires_grad_(True)
         if self.kind == "mlp":
             limit_weights(math.prod(shape) * self.hidden)
             return Perceptron(math.prod(shape), self.hidden)
@@ -97,13 +106,7 @@ class Network(Block):
             if min(height, breadth) <= 2 ** len(widths):
                 raise LinkError(f"{len(widths)} stages are too many for {height} x {breadth} images. Use small_conv.")
             return StagedConv(channels, widths)
-        if self.kind == "pretrained":
-            self._pretrained = load_pretrained(user_path(self.weights) if self.weights else SHIPPED, device)
-            if channels != self._pretrained.channels:
-                raise LinkError(f"the pretrained backbone takes {self._pretrained.channels} channels, not {channels}.")
-            self.frozen = self.frozen is not False
-            return nn.Identity() if self.frozen else copy.deepcopy(self._pretrained.network).requires_grad_(True)
-        return _timm_model(self.kind.removeprefix("timm/"), channels)
+        return timm_model(self.kind.removeprefix("timm/"), inputs)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_events": None}
@@ -125,11 +128,3 @@ class Network(Block):
 
     def identity(self) -> str:
         return self._pretrained.digest if self._pretrained else ""
-
-
-def _timm_model(name: str, channels: int) -> nn.Module:
-    timm = extra("timm", "timm")
-    if not timm.is_model(name):
-        raise LinkError(f"timm has no model {name}. {suggest(name, timm.list_models()):.200}")
-    model: nn.Module = timm.create_model(name, num_classes=0, in_chans=channels)
-    return model

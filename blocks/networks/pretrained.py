@@ -6,10 +6,10 @@ from pathlib import Path
 
 import cachetools
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from linksim.blocks.data.splits import Examples
-from linksim.blocks.networks.backbones import StagedConv
+from linksim.blocks.networks.backbones import Perceptron, SmallConv, StagedConv
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.events import Events
 from linksim.simulator.common.folders import cache_folder
@@ -20,7 +20,7 @@ SHIPPED = Path(__file__).with_name("cifar10_backbone.safetensors")
 
 _BATCH = 100
 _RECALLED_BATCH = 25
-_FEATURES_VERSION = 1  # Part of each cache key: raise it when StagedConv computes something else.
+_FEATURES_VERSION = 1  # Part of each cache key: raise it when a backbone computes something else.
 
 
 class Pretrained:
@@ -30,17 +30,27 @@ class Pretrained:
         self.digest, self.device = digest, device
         tensors, _ = tensor_files.read(path)
         state = {name.removeprefix("backbone."): each for name, each in tensors.items() if name.startswith("backbone.")}
-        if "whitening" not in state:
-            raise LinkError(f"{path} holds no conv backbone. Make the file with `linksim export`.")
-        self.channels = state["whitening"].shape[1]
-        stages = sum(tensor.dim() == 4 for tensor in state.values()) // 2
-        widths = [len(state[f"stages.{1 + 7 * stage}.weight"]) for stage in range(stages)]
-        with torch.random.fork_rng(devices=[]):  # Else the first block to load the file would start differently.
-            self.network = StagedConv(self.channels, widths)
-        self.network.load_state_dict(state)
+        try:
+            with torch.random.fork_rng(devices=[]):  # Else the first block to load the file would start differently.
+                self.network, self.channels = _backbone_for(state)
+            self.network.load_state_dict(state)
+        except (KeyError, RuntimeError):
+            raise LinkError(
+                f"{path} holds no backbone of the kinds conv, small_conv and mlp. "
+                "Export an encoder or a classifier that trained one, with `linksim export`."
+            ) from None
         self.network.to(device).eval().requires_grad_(False)
         self._features: dict[str, Tensor] = {}
         self._recalled: cachetools.LRUCache[bytes, bytes] = cachetools.LRUCache(2**18)
+
+    def require_suited_to(self, inputs: Tensor) -> None:
+        shape = list(inputs.shape[1:])
+        if self.channels and len(shape) == 3 and shape[0] != self.channels:
+            raise LinkError(f"the pretrained backbone takes {self.channels} channels, not {shape[0]}.")
+        try:
+            self.network(inputs.detach())
+        except (RuntimeError, ValueError):
+            raise LinkError(f"the pretrained backbone was trained on another shape, and cannot take {shape}.") from None
 
     def features(self, examples: Examples, events: Events) -> Tensor:
         """The features of a whole split: computed once, then read from disk."""
@@ -77,6 +87,17 @@ class Pretrained:
                 features.append(self.network(images / 255))
                 update(len(features) / len(batches), "")
         return torch.cat(features)
+
+
+def _backbone_for(state: dict[str, Tensor]) -> tuple[nn.Module, int | None]:
+    """One with weights of these shapes, and the channels that it takes, if it takes images."""
+    if "whitening" in state:
+        channels, stages = state["whitening"].shape[1], sum(tensor.dim() == 4 for tensor in state.values()) // 2
+        return StagedConv(channels, [len(state[f"stages.{1 + 7 * n}.weight"]) for n in range(stages)]), channels
+    if "0.weight" in state:
+        channels, (width, inputs) = state["0.weight"].shape[1], state["8.weight"].shape
+        return SmallConv(channels, 2 * inputs // len(state["3.weight"]), 1, width), channels  # Only the area counts.
+    return Perceptron(state["1.weight"].shape[1], len(state["1.weight"])), None
 
 
 def load_pretrained(path: Path, device: torch.device) -> Pretrained:

@@ -56,6 +56,11 @@ def _jpeg_header(mode: str, size: tuple[int, int], quality: int) -> bytes:
     return blank[: scan + int.from_bytes(blank[scan : scan + 2])]
 
 
+def _restored_zeros(size: tuple[int, int]) -> int:
+    """How many the receiver appends, so that they need not be sent. A flat image ends in more the larger it is."""
+    return 16 + size[0] * size[1] // 256
+
+
 class WebPFormat(Format):
     """What is sent is VP8's frame tag and its partitions."""
 
@@ -64,8 +69,10 @@ class WebPFormat(Format):
 
     def compress(self, picture: Picture, quality: int) -> bytes:
         file = _saved(picture, "WEBP", quality=quality, method=6)
-        return (file[20:23] + file[30:]).rstrip(b"\0")  # The receiver pads with zeros.
+        stream = file[20:23] + file[30:]
+        return stream.rstrip(b"\0").ljust(len(stream) - _restored_zeros(picture.size), b"\0")
 
     def as_file(self, stream: bytes, mode: str, size: tuple[int, int], quality: int) -> bytes:
-        frame = stream[:3] + b"\x9d\x01\x2a" + struct.pack("<HH", *size) + stream[3:] + bytes(16 + len(stream) % 2 + 1)
+        frame = stream[:3] + b"\x9d\x01\x2a" + struct.pack("<HH", *size) + stream[3:] + bytes(_restored_zeros(size))
+        frame += bytes(len(frame) % 2)
         return b"RIFF" + struct.pack("<I", len(frame) + 12) + b"WEBPVP8 " + struct.pack("<I", len(frame)) + frame

@@ -1,5 +1,6 @@
 """Overlays the results of stored runs."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from linksim.simulator.common.events import Events
 from linksim.simulator.results.axes import Quantities, either
 from linksim.simulator.runs.publish import publish_comparison
 from linksim.simulator.runs.results import Results, load_results
+from linksim.simulator.storage.held_out import stored_held_out
 from linksim.simulator.storage.run_folder import RunFolder
 
 
@@ -19,7 +21,11 @@ def compare(folders: Sequence[str | Path], out: str | Path | None = None) -> Res
     if len(set(whole)) < max(len(whole), 2):
         raise LinkError("compare takes two or more different folders.")
     common = os.path.commonpath([path.parent for path in whole])
-    runs = {path.relative_to(common).as_posix(): load_results(given) for path, given in zip(whole, paths, strict=True)}
+    loaded = [load_results(path) for path in paths]
+    names = [
+        path.relative_to(common).as_posix() + remark for path, remark in zip(whole, _test_sets(paths), strict=True)
+    ]
+    runs = dict(zip(names, loaded, strict=True))
     _require_a_common_axis(runs)
     columns = dict.fromkeys(name for run in runs.values() for name in run.rows[0].point if name not in ("case", "seed"))
     rows = []
@@ -34,6 +40,14 @@ def compare(folders: Sequence[str | Path], out: str | Path | None = None) -> Res
         with RunFolder(results.folder, Events()) as folder:
             publish_comparison(folder, results, paths)
     return results
+
+
+def _test_sets(paths: list[Path]) -> list[str]:
+    """What each run's name needs, so that no table or legend hides that they were tested on different examples."""
+    found = [stored_held_out(path) for path in paths]
+    if not any(first.differs_from(second) for first, second in itertools.combinations(filter(None, found), 2)):
+        return [""] * len(paths)
+    return [f" (tested on {', '.join(filter(None, held_out))})" if held_out else "" for held_out in found]
 
 
 def _case(run: str, inner: str | None) -> str:

@@ -26,7 +26,9 @@ from linksim.simulator.runs.slices import SweepTask, TrainingTask, Workbench
 from linksim.simulator.runs.steps import Steps, together
 from linksim.simulator.storage.count_store import CountStore
 from linksim.simulator.storage.fingerprints import run_record
+from linksim.simulator.storage.held_out import with_test_data
 from linksim.simulator.storage.run_folder import RunFolder
+from linksim.simulator.storage.stored_data import tested_on
 from linksim.simulator.storage.training_store import TrainingStore
 from linksim.simulator.training.trainer import Checkpoint, training_steps
 
@@ -63,7 +65,7 @@ def run_link(
             name, count_weights(link.nodes), training_steps(link), trained - start, trials, time.monotonic() - trained
         )
         if folder:
-            record = run_record(link.seed, pool.device, pool.threads)
+            record = with_test_data(run_record(link.seed, pool.device, pool.threads), tested_on(link))
             publish_run(folder, results, record, run.bench.sweep, points, cost if plots else None)
     events.emit(RunFinished(labels))
     return results, cost

@@ -18,28 +18,34 @@ from linksim.simulator.results.axes import study_axes
 from linksim.simulator.results.tables import Cost
 from linksim.simulator.runs.one_run import run_link
 from linksim.simulator.runs.pools import Pool
-from linksim.simulator.runs.preflight import CheckedLink, build_and_check
+from linksim.simulator.runs.preflight import CheckedLink
 from linksim.simulator.runs.publish import publish_study
 from linksim.simulator.runs.results import Results
 from linksim.simulator.runs.steps import Steps, finish, together
+from linksim.simulator.runs.stored_split import on_its_stored_split
 from linksim.simulator.storage.fingerprints import run_record
+from linksim.simulator.storage.held_out import with_test_data
 from linksim.simulator.storage.run_folder import RunFolder
+from linksim.simulator.storage.stored_data import tested_on
 from linksim.simulator.training.trainer import training_steps
 from linksim.simulator.views.drawing import as_svg
 
 _MAX_DRAWN = 24  # Members in the study's report. Each has a report of its own too.
 
 
-def checked_members(study: Study, device: torch.device) -> Iterator[tuple[Member, CheckedLink]]:
+def checked_members(
+    study: Study, device: torch.device, out: Path | None = None
+) -> Iterator[tuple[Member, CheckedLink]]:
     for member in study.members:
-        yield member, _checked(study, member, member.seeds[0], device)
+        yield member, _checked(study, member, member.seeds[0], device, out)
 
 
-def _checked(study: Study, member: Member, seed: int, device: torch.device) -> CheckedLink:
+def _checked(study: Study, member: Member, seed: int, device: torch.device, out: Path | None) -> CheckedLink:
     if study.single:
-        return build_and_check(member.flowgraph, seed, device)
+        return on_its_stored_split(member.flowgraph, seed, device, "", out)
     try:
-        return build_and_check(member.flowgraph, seed, device, folder_name(title(member.labels | {"seed": seed})))
+        name = folder_name(title(member.labels | {"seed": seed}))
+        return on_its_stored_split(member.flowgraph, seed, device, name, out)
     except LinkError as error:
         *others, last = error.mistakes
         last = last._replace(text=f"{last.text}\nThat is in the run for {title(member.labels)}.")
@@ -49,16 +55,18 @@ def _checked(study: Study, member: Member, seed: int, device: torch.device) -> C
 def run_study(study: Study, pool: Pool, out: Path | None, events: Events) -> Results:
     with isolated(pool.device_here):
         if study.single:
-            ((_, checked),) = checked_members(study, pool.device_here)
+            ((_, checked),) = checked_members(study, pool.device_here, out)
             labels = {"seed": checked.link.seed}
             events.emit(RunStarted(labels, 1, 1))
             _remark_on_overrides(study, _swept_and_trained(checked), events)
             return finish(run_link(checked, labels, out, pool, events), events.raise_if_cancelled)[0]
         # A mistake in the last case must not wait for the others.
         logarithmic, drawings, swept = set[str](), dict[str, tuple[str, str]](), set[tuple[str, bool]]()
-        for member, checked in checked_members(study, pool.device_here):
+        test_data = set[str]()
+        for member, checked in checked_members(study, pool.device_here, out):
             events.raise_if_cancelled()
             logarithmic |= checked.link.error_rates()
+            test_data |= tested_on(checked.link)
             swept |= _swept_and_trained(checked)
             if out and len(drawings) < _MAX_DRAWN:
                 drawings[checked.run_name] = title(member.labels), as_svg([("", checked.link)])
@@ -66,7 +74,7 @@ def run_study(study: Study, pool: Pool, out: Path | None, events: Events) -> Res
         with RunFolder(out, events) if out else nullcontext() as folder:
             results, costs = _joined(study, pool, out, events)
             if folder:
-                record = run_record(study.members[0].seeds[0], pool.device, pool.threads)
+                record = with_test_data(run_record(study.members[0].seeds[0], pool.device, pool.threads), test_data)
                 publish_study(folder, results, record, study, logarithmic, drawings, costs)
     return results
 
@@ -97,7 +105,7 @@ def _joined(study: Study, pool: Pool, out: Path | None, events: Events) -> tuple
         events.raise_if_cancelled()
         events.emit(RunStarted(labels, number, len(runs)))
         events.note(f"Run {number} of {len(runs)}: {title(labels)}")
-        checked = _checked(study, member, seed, pool.device_here)
+        checked = _checked(study, member, seed, pool.device_here, out)
         folder = out / checked.run_name if out else None
         results, cost = yield from run_link(checked, labels, folder, pool, events, seed == member.seeds[0], len(runs))
         rows = [row._replace(point={name: (labels | row.point).get(name) for name in columns}) for row in results.rows]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor
@@ -23,20 +24,21 @@ from linksim.simulator.storage.read_files import (
     with_counterparts,
 )
 from linksim.simulator.storage.run_folder import RunFolder
+from linksim.simulator.storage.stored_data import changed_data, training_records
 from linksim.simulator.training.trainer import Checkpoint
+
+_CHECKPOINT = "checkpoint-{}.safetensors"
 
 
 class TrainingStore:
     """The fingerprint must match. The version, source and files are stored beside it, since older runs lack them."""
 
     def __init__(self, folder: RunFolder, link: Link) -> None:
-        self.folder, self.fingerprint = folder, training_fingerprint(link)
+        self.folder, self.link, self.fingerprint = folder, link, training_fingerprint(link)
         self.version, self.source = versions()["linksim"], training_source_digest(with_counterparts(link.trained))
         self.files = files_needed(link, link.trained)
         self._weights = folder.path / formats.WEIGHTS
-        # Each training has its own checkpoint, so that starting another costs nothing.
-        digest = hashlib.sha256(self.fingerprint.encode()).hexdigest()
-        self._checkpoint = folder.path / f"checkpoint-{digest[:16]}.safetensors"
+        self._checkpoint = _checkpoint_file(folder.path, self.fingerprint)
 
     def add_files(self, files: Digests) -> None:
         self.files = merged(self.files, files)
@@ -47,6 +49,9 @@ class TrainingStore:
             return None
         tensors, metadata = tensor_files.read(self._weights)
         if metadata.get("recipe") != self.fingerprint:
+            if changed := changed_data(self.link, _recipe(metadata)):
+                cause = f"the data of {changed[0].name} has changed"
+                self.folder.events.note(f"The training that {self.folder.path} holds is not used: {cause}.")
             return None
         if objection := self._objection(metadata):
             self.folder.events.note(f"The training that {self.folder.path} holds is not used: {objection}.")
@@ -57,7 +62,8 @@ class TrainingStore:
 
     def save_weights(self, weights: Mapping[str, Tensor], history: list[LossRecord]) -> None:
         self.folder.set_run_aside({formats.WEIGHTS, formats.COUNTS, formats.RESULTS, formats.RESOLVED})
-        write_whole(self._weights, self._serialised(weights, recipe=self.fingerprint, history=json.dumps(history)))
+        about = {"recipe": self.fingerprint, "history": json.dumps(history), "data": training_records(self.link)}
+        write_whole(self._weights, self._serialised(weights, **about))
         self._checkpoint.unlink(missing_ok=True)
 
     def load_checkpoint(self) -> Checkpoint | None:
@@ -89,6 +95,25 @@ class TrainingStore:
         if (version := stored.get("linksim", "0.2.0 or earlier")) == self.version:
             return ""
         return f" It is from linksim {version}, which may have trained differently. Another folder trains anew."
+
+
+def holds_any_training(folder: Path) -> bool:
+    return (folder / formats.WEIGHTS).is_file() or any(folder.glob(_CHECKPOINT.format("*")))
+
+
+def holds_training(folder: Path, link: Link) -> bool:
+    fingerprint, weights = training_fingerprint(link), folder / formats.WEIGHTS
+    finished = weights.is_file() and tensor_files.read(weights)[1].get("recipe") == fingerprint
+    return finished or _checkpoint_file(folder, fingerprint).exists()
+
+
+def _checkpoint_file(folder: Path, fingerprint: str) -> Path:
+    """Each training has its own, so that starting another costs nothing."""
+    return folder / _CHECKPOINT.format(hashlib.sha256(fingerprint.encode()).hexdigest()[:16])
+
+
+def _recipe(metadata: Mapping[str, str]) -> dict[str, Any]:
+    return dict(json.loads(metadata.get("recipe", '{"blocks": {}}')))
 
 
 def _history(metadata: Mapping[str, str]) -> list[Any]:

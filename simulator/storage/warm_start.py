@@ -8,23 +8,37 @@ from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.user_files import user_path
 from linksim.simulator.graph.link import Link
 from linksim.simulator.graph.node import trainable
+from linksim.simulator.language.flowgraph import Flowgraph
 from linksim.simulator.numerics import tensor_files
 from linksim.simulator.protocol.signature import run_time_parameters
 from linksim.simulator.storage.fingerprints import node_fingerprint, training_settings
 from linksim.simulator.storage.read_files import files_needed, stored_files
+from linksim.simulator.storage.stored_data import HoldsData, require_fair_test
+
+
+def _weights_file(flowgraph: Flowgraph, run_name: str) -> Path:
+    """`run_name` is the folder that this run has within a study."""
+    paths = [user_path(Path(flowgraph.trained_in or "", inner, formats.WEIGHTS).as_posix()) for inner in (run_name, "")]
+    if (path := next(filter(Path.is_file, paths), None)) is None:
+        where = flowgraph.document.place("train", "from")
+        raise LinkError(where.cause(f"there is no {paths[0]}. Name the folder of a finished training."))
+    return path
+
+
+def has_the_trainings_data(link: Link, run_name: str) -> bool:
+    _, metadata = tensor_files.read(_weights_file(link.flowgraph, run_name))
+    identities = {block["identity"] for block in json.loads(metadata["recipe"])["blocks"].values()}
+    return all(node.block.identity() in identities for node in link.nodes if isinstance(node.block, HoldsData))
 
 
 def load_stored_training(link: Link, run_name: str) -> None:
-    """`run_name` is the folder that this run has within a study."""
     settings, where = link.flowgraph.train, link.flowgraph.document.place("train", "from")
-    assert settings is not None and settings.source is not None  # noqa: PT018
-    paths = [user_path(Path(settings.source, inner, formats.WEIGHTS).as_posix()) for inner in (run_name, "")]
-    if (path := next(filter(Path.is_file, paths), None)) is None:
-        raise LinkError(where.cause(f"there is no {paths[0]}. Name the folder of a finished training."))
-    tensors, metadata = tensor_files.read(path)
+    assert settings is not None
+    tensors, metadata = tensor_files.read(path := _weights_file(link.flowgraph, run_name))
     if "recipe" not in metadata:
         raise LinkError(where.cause(f"{path} does not hold a link's training."))
     stored = json.loads(metadata["recipe"])
+    require_fair_test(link, metadata)
     if (settings.steps or settings.epochs) and json.loads(json.dumps(training_settings(link))) != stored["train"]:
         raise LinkError(
             where.cause(f"{path} was trained with {stored['train']}, and nothing trains here. Keep train so.")

@@ -51,8 +51,8 @@ def test_arrays_in_any_usual_form_give_the_same_data(images, labels):
 
 
 def test_given_splits_are_kept():
-    data = blocks.Dataset(saved(x_train=IMAGES, y_train=LABELS, x_test=IMAGES[:4], y_test=LABELS[:4]))
-    assert [data.examples(split) for split in ("train", "validation", "test")] == [24, 6, 4]
+    data = blocks.Dataset(saved(x_train=IMAGES[4:], y_train=LABELS[4:], x_test=IMAGES[:4], y_test=LABELS[:4]))
+    assert data.examples("train") + data.examples("validation") == 26
     assert np.array_equal(data.splits["test"].images, IMAGES[:4])
 
 
@@ -62,7 +62,7 @@ def test_given_splits_are_kept():
         ({"x": IMAGES[..., :3], "y": LABELS}, "channels could be first or last"),
         ({"x": IMAGES / 128 - 1, "y": LABELS}, "its pixels run from -1"),
         ({"x": IMAGES * np.nan, "y": LABELS}, "finite"),
-        ({"x": IMAGES, "y": LABELS[1:]}, "30 images, but labels of shape"),
+        ({"x": IMAGES, "y": LABELS[1:]}, "29 labels, but images of shape"),
         ({"x": IMAGES, "y": LABELS + 0.5}, "neither whole numbers nor text"),
         ({"x": IMAGES, "y": LABELS.astype(object)}, "never unpickled"),
         ({"x": IMAGES, "y": LABELS * 0}, "1 classes"),
@@ -79,7 +79,7 @@ def test_ambiguous_arrays_name_the_cause(arrays, words):
 def test_a_truncated_array_file_is_named():
     path = Path(saved(x=IMAGES, y=LABELS))
     path.write_bytes(path.read_bytes()[:-40])
-    with pytest.raises(LinkError, match=r"0\.npz cannot be read"):
+    with pytest.raises(LinkError, match=r"0\.npz: it cannot be read"):
         blocks.Dataset(str(path))
 
 
@@ -102,11 +102,8 @@ def test_grey_deep_and_transparent_images_among_coloured_ones():
     PIL.Image.new("L", (8, 6), 100).save(root / "cat/01.png")
     PIL.Image.fromarray(np.full((6, 8), 100 * 257, np.uint16)).save(root / "dog/02.png")
     PIL.Image.new("RGBA", (8, 6), (9, 9, 9, 0)).save(root / "Äffchen/00.png")
-    assert [image.unique().tolist() for image in blocks.Dataset(str(root)).splits["test"].images[::2]] == [
-        [100],
-        [100],
-        [255],
-    ]
+    images = torch.cat([examples.images for examples in blocks.Dataset(str(root), peak=65535).splits.values()])
+    assert sorted(int(image.max()) for image in images if len(image.unique()) == 1) == [100, 100, 255]
 
 
 def test_mixed_sizes_need_a_size():

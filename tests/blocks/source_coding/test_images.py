@@ -109,3 +109,10 @@ def test_deepjscc_learns_and_draws_its_images():
     results = linksim.run("deepjscc", {"train.steps": 250, "evaluate.stop.trials": 1}, out="out")
     assert results.value("psnr", snr_db=20) > results.value("psnr", snr_db=0) + 0.5 > 12
     assert PIL.Image.open("out/psnr-images.png").height > 300
+
+
+@pytest.mark.parametrize("kind", [blocks.JPEG, blocks.WebP])
+@pytest.mark.parametrize("size", [470, 480, 5000])
+def test_a_large_flat_image_arrives_however_full_the_frame(kind, size):
+    codec, image = kind(size=size), torch.full((1, 3, 512, 512), 0.8)
+    assert (blocks.ImageDecoder(codec)(codec(image)).image - image).abs().max() < 0.02

@@ -1,0 +1,123 @@
+"""What the readers of a user's data give, and the rules that they share."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import PIL.Image
+import PIL.ImageOps
+from numpy.typing import NDArray
+
+from linksim.simulator.common.errors import LinkError
+
+Array = NDArray[Any]
+Size = tuple[int, int]  # Height and width.
+
+NO_CLASS = ""  # The label of every image in a set without classes.
+SPLIT_NAMES = (
+    dict.fromkeys(["train", "training"], "train")
+    | dict.fromkeys(["val", "valid", "validation", "dev"], "validation")
+    | dict.fromkeys(["test", "testing"], "test")
+)
+ROLE_NAMES = dict.fromkeys(["x", "image", "images", "img", "imgs", "data"], "images") | dict.fromkeys(
+    ["y", "label", "labels", "target", "targets"], "labels"
+)
+FILLERS = {"set", "dataset", "split"}
+
+_KNOWN = "|".join(sorted([*SPLIT_NAMES, *ROLE_NAMES, *FILLERS], key=len, reverse=True))
+
+
+class Part(NamedTuple):
+    images: Array  # From 0 to 255, [examples, channels, height, width].
+    labels: Array
+    keys: NDArray[np.uint64]  # Of `content_key`.
+
+    def rows(self, chosen: Array) -> "Part":
+        return Part(self.images[chosen], self.labels[chosen], self.keys[chosen])
+
+
+class Contents(NamedTuple):
+    parts: dict[str, Part]  # By split. A set without splits is all `train`.
+    unread: list[str]  # Files or arrays that are neither examples nor notes.
+
+
+def words_in(name: str) -> list[str]:
+    """`training_set`, `trainX` and `xtest` each have two."""
+    words = re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    pairs = (re.fullmatch(f"({_KNOWN})({_KNOWN})?", word) for word in words)
+    return [
+        part for word, pair in zip(words, pairs, strict=True) for part in (pair.groups() if pair else [word]) if part
+    ]
+
+
+def splits_in(name: str) -> set[str]:
+    return {SPLIT_NAMES[word] for word in words_in(name) if word in SPLIT_NAMES}
+
+
+def content_key(image: Array) -> int:
+    """Tells an image [channels, height, width] by its own pixels, whatever its format, label or neighbours.
+
+    It decides the image's split, and runs store it: it must never change.
+    """
+    if len(image) > 1 and np.array_equal(image[0], image[1]) and (image == image[0]).all():
+        image = image[:1]
+    if image.max() <= 1.001 and is_whole(levels := image.astype(np.float32) * 255, 1e-3):
+        image = levels.round()
+    if image.dtype != np.uint8:
+        are_bytes = image.min() >= 0 and image.max() <= 255 and is_whole(image, 0)
+        image = image.astype(np.uint8 if are_bytes else "<f4")
+    return int.from_bytes(hashlib.sha256(repr(image.shape).encode() + image.tobytes()).digest()[:8])
+
+
+def content_keys(images: Iterable[Array]) -> NDArray[np.uint64]:
+    return np.fromiter(map(content_key, images), np.uint64)
+
+
+def white_level(low: float, high: float, plausible: float | None, peak: float | None) -> float:
+    """The stated peak, or else the `plausible` one. A wrong guess would shift every PSNR."""
+    found = f"its pixels run from {low:g} to {high:g}"
+    if low < -0.001:
+        raise LinkError(f"{found}. Shift them so that black is 0.")
+    if peak is not None and high > peak * 1.001:
+        raise LinkError(f"{found}, above the peak of {peak:g}.")
+    if level := peak or plausible:
+        return level
+    likely = 2 ** int(max(high, 1)).bit_length() - 1
+    raise LinkError(f"{found}, which leaves open what white is. State it as peak, as in -s source.peak={likely}.")
+
+
+def usual_white(high: float, has_bytes: bool) -> int | None:
+    """White is 255 or 65,535 only where the pixels come near it: 16 bits often hold 10, 12 or 14."""
+    if (32 if has_bytes else 128) <= high <= 255:
+        return 255
+    return 2**16 - 1 if 2**15 <= high < 2**16 else None
+
+
+def scaled(images: Array, white: float) -> Array:
+    """From 0 to 255, at full depth."""
+    if white == 255 and images.dtype == np.uint8:
+        return images
+    images = images.astype(np.float32)
+    return np.asarray(np.clip(np.multiply(images, 255 / white, out=images), 0, 255, out=images))
+
+
+def compacted(images: Array) -> Array:
+    """Floats that came from bytes go back to them, so that both give the same results."""
+    return images.round().astype(np.uint8) if images.dtype.kind == "f" and is_whole(images, 1e-3) else images
+
+
+def is_whole(images: Array, tolerance: float) -> bool:
+    if images.dtype.kind != "f":
+        return True
+    parts = np.array_split(images, min(len(images), 1 + images.size // 2**22))  # To keep the temporary arrays small.
+    return all(np.abs(part - part.round()).max() <= tolerance for part in parts)
+
+
+def fitted(image: Array, size: Size) -> Array:
+    """The middle of an image [channels, height, width], scaled to the size."""
+    if image.shape[1:] == size:
+        return image
+    planes = image if image.dtype == np.uint8 else image.astype(np.float32)
+    return np.array([PIL.ImageOps.fit(PIL.Image.fromarray(plane), size[::-1]) for plane in planes])

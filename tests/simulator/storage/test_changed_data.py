@@ -1,0 +1,149 @@
+"""A stored training is never scored on images that it trained on, nor on other classes."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import pytest
+from helpers import ROOT, WSDC
+from sklearn.datasets import load_digits
+
+import linksim
+from linksim import LinkError, events
+
+DIGITS = load_digits(n_class=3)
+PIXELS = (DIGITS.images * 15).astype(np.uint8)
+STORED = ROOT / "tests" / "stored"
+# With these, 0.2.0 wrote the folders 0.2.0_own_*, after write_digits("mine", range(90)).
+TINY = {
+    "dataset": "mine",
+    "symbols": 2,
+    "dim": 2,
+    "encoder.backbone": "mlp",
+    "encoder.hidden": 8,
+    "decoder.hidden": 8,
+    "train.steps": 20,
+    "train.batch": 16,
+    "train.lr": 0.03,
+    "evaluate.sweep.snr_db": [30],
+    "evaluate.stop.trials": 1,
+}
+pytestmark = pytest.mark.usefixtures("steps")
+
+
+def write_digits(root, numbers, names="012", edit=lambda pixels: pixels):
+    for number in numbers:
+        (folder := Path(root, names[DIGITS.target[number]])).mkdir(parents=True, exist_ok=True)
+        PIL.Image.fromarray(edit(PIXELS[number])).save(folder / f"{number:03}.png")
+
+
+def again(folder, **options):
+    return linksim.run(f"{folder}/resolved.yaml", {"train.from": folder} | options, device="cpu")
+
+
+def images_in(results, split):
+    return {image.numpy().tobytes() for image in results.link["source"].splits[split].images}
+
+
+@pytest.fixture
+def trained():
+    write_digits("mine", range(100, 190))
+    return linksim.run(WSDC, TINY, out="run", device="cpu")
+
+
+def test_a_set_may_grow(trained):
+    write_digits("mine", range(30))
+    later = again("run")
+    assert images_in(later, "test") > images_in(trained, "test")
+    assert images_in(later, "test").isdisjoint(images_in(trained, "train"))
+
+
+def test_other_images_of_the_same_classes_may_test_it(trained):
+    write_digits("other", range(200, 320))
+    shutil.rmtree("mine")
+    assert images_in(again("run", dataset="other"), "test") <= {image.tobytes() for image in PIXELS[200:320]}
+
+
+def test_training_images_in_a_test_split_are_refused(trained):
+    write_digits("other/train", range(200, 290))
+    write_digits("other/test", range(100, 130))
+    seen = len(images_in(trained, "train") & {image.tobytes() for image in PIXELS[100:130]})
+    with pytest.raises(LinkError, match=f"source: the data has changed: {seen} of the test images of other were"):
+        again("run", dataset="other")
+    with pytest.raises(LinkError, match="were training images"):
+        again("run", **{"source.split_by": "position"})
+
+
+@pytest.mark.parametrize("folder", ["mine", "copies"])
+def test_edited_copies_of_the_images_are_refused(trained, folder):
+    write_digits(folder, range(100, 190), edit=lambda pixels: pixels + 1)
+    with pytest.raises(LinkError, match="could be edited copies"):
+        again("run", dataset=folder)
+
+
+def test_other_classes_are_refused(trained):
+    Path("mine/0").rename("mine/zero")
+    with pytest.raises(LinkError, match="learned the classes 0, 1, 2, and mine has 1, 2, zero"):
+        again("run")
+
+
+def test_a_named_set_is_guarded_too():
+    linksim.run(WSDC, TINY | {"dataset": "digits", "source.classes": [0, 1] * 5}, out="run")
+    with pytest.raises(LinkError, match="learned the classes"):
+        again("run", **{"source.classes": [1, 0] * 5})
+    digits = load_digits()
+    np.savez("same.npz", x=(digits.images * (255 / 16)).round()[::-1], y=digits.target[::-1])
+    with pytest.raises(LinkError, match="were training images"):
+        again("run", dataset="same.npz")
+
+
+def test_a_link_that_read_no_labels_takes_any_classes():
+    write_digits("mine", range(90))
+    write_digits("other", range(200, 320), "abc")
+    linksim.run("deepjscc", {"dataset": "mine", "train.steps": 1, "evaluate.stop.trials": 1}, out="run")
+    assert again("run", dataset="other").link["source"].class_names == ["a", "b", "c"]
+
+
+def test_a_rerun_with_given_splits_replaces_nothing():
+    for split, start in (("train", 0), ("val", 30), ("test", 60)):
+        write_digits(f"mine/{split}", range(start, start + 30))
+    for _ in range(2):
+        linksim.run(WSDC, TINY, out="run")
+    assert not Path("run/previous").exists()
+
+
+@pytest.fixture
+def old():
+    write_digits("mine", range(90))
+    shutil.copytree(STORED / "0.2.0_own_finished", "old")
+    by_class = [np.flatnonzero(DIGITS.target[:90] == label) for label in range(3)]
+    return {PIXELS[number].tobytes() for numbers in by_class for number in numbers[::5]}
+
+
+def test_a_run_by_0_2_0_keeps_its_split(old, steps):
+    stored = linksim.load_results("old").value("accuracy")
+    for results in (again("old"), linksim.run(WSDC, TINY, out="old", device="cpu"), again("old")):
+        assert images_in(results, "test") == old
+        assert results.value("accuracy") == pytest.approx(stored)
+    assert not steps
+    assert images_in(linksim.run(WSDC, TINY | {"train.steps": 1}, out="old"), "test") != old
+
+
+def test_a_half_finished_run_by_0_2_0_keeps_its_split(old, steps):
+    shutil.copytree(STORED / "0.2.0_own_half", "half")
+    for _ in range(2):
+        assert images_in(linksim.run(WSDC, TINY, out="half", device="cpu"), "test") == old
+    assert steps[1:] == list(range(10, 20))
+
+
+def test_a_run_by_0_2_0_says_that_its_data_has_changed(old, steps):
+    write_digits("other", range(200, 320))
+    assert again("old", dataset="other").link["source"].name == "other"
+    write_digits("mine", range(90, 93))
+    with pytest.raises(LinkError, match="the data has changed: mine no longer reads as it did"):
+        again("old")
+    heard = []
+    linksim.run(WSDC, TINY, out="old", on_event=heard.append)
+    assert events.Note("The training that old holds is not used: the data of source has changed.") in heard
+    assert len(steps) == 20
