@@ -84,7 +84,8 @@ def white_level(low: float, high: float, plausible: float | None, peak: float | 
         raise LinkError(f"{found}, above the peak of {peak:g}.")
     if level := peak or plausible:
         return level
-    likely = 2 ** int(max(high, 1)).bit_length() - 1
+    top = int(max(high, 1))
+    likely = top if top.bit_count() == 1 else 2 ** top.bit_length() - 1
     raise LinkError(f"{found}, which leaves open what white is. State it as peak, as in -s source.peak={likely}.")
 
 

@@ -2,7 +2,9 @@
 
 import functools
 import hashlib
+import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -173,6 +175,16 @@ class Dataset(Source, type="dataset"):
         unmerged = list(range(len(self.relabel)))
         if same_classes and (merged := given.get("classes") or unmerged) != self.relabel.tolist():
             raise LinkError(f"the training learned the classes {merged}, not {self.relabel.tolist()}. Train anew.")
+
+    def require_unseen_by(self, metadata: Mapping[str, str]) -> None:
+        """Refuse exported weights that were trained on a user's images which are held out here."""
+        records = json.loads(metadata.get("data", "{}"))
+        for trained in json.loads(metadata.get("recipe", "{}")).get("blocks", {}).values():
+            name, record = trained["parameters"].get("name", "digits"), records.get(trained["identity"])
+            # Weights from 0.2.0 have no record, and their data may be on another machine.
+            is_at_hand = trained["type"] == "dataset" and name not in _NAMED and Path(name).expanduser().exists()
+            if record or is_at_hand:
+                self.require_fair_test(trained, record, same_classes=False)
 
     def version_of(self, split: Split) -> str:
         by_content = self.split_by == "content" and not self.data.tests_given

@@ -63,7 +63,7 @@ def _listing(folder: Path) -> Listing:
         return _annotated(folder / "images", table)
     if not (classes := _folders_in(folder := _unwrapped(folder))):
         if not any(map(_is_picture, files := _files_in(folder))):
-            raise LinkError(f"{folder} holds no images" + (f", only {_names(files)}." if files else "."))
+            raise LinkError(f"{folder} holds no images, only {_names(files_under(folder)) or 'hidden files, if any'}.")
         return dict.fromkeys(files, NO_CLASS)
     if kinds := [path for path in classes if path.name.lower() in _KINDS_OF_FILE]:
         raise LinkError(

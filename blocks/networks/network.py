@@ -17,6 +17,7 @@ from linksim.blocks.networks.timm_models import timm_model
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.events import Events
 from linksim.simulator.common.user_files import user_path
+from linksim.simulator.numerics import tensor_files
 from linksim.simulator.protocol.block import Block
 from linksim.simulator.protocol.site import Site
 
@@ -62,6 +63,15 @@ class Network(Block):
         while node.producers:
             node = node.producers[0]
         self._sees_cifar10 = isinstance(node.block, Dataset) and node.block.named == "cifar10"
+        if self.weights and isinstance(node.block, Dataset) and (path := user_path(self.weights)).is_file():
+            _, metadata = tensor_files.read(path)
+            try:
+                node.block.require_unseen_by(metadata)
+            except LinkError as error:
+                hint = (
+                    "" if "data" in metadata else f" For the split of linksim 0.2.0, set {node.name}.split_by=position."
+                )
+                raise LinkError(f"for the weights in {path}, {error}{hint}") from None
 
     def build_backbone(self, inputs: Tensor) -> int:
         """Make `self.backbone`, and return how many features it gives."""

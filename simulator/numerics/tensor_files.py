@@ -56,4 +56,4 @@ def export_block(folder: Path, block: str, user: int, file: Path | None = None) 
     halved = {name: each.half() if each.is_floating_point() else each for name, each in own.items()}
     if not all(each.isfinite().all() for each in halved.values()):
         raise LinkError(f"{block} has weights that are too large for half precision.")
-    return serialise(halved, recipe=metadata["recipe"])
+    return serialise(halved, **{key: metadata[key] for key in ("recipe", "data") if key in metadata})

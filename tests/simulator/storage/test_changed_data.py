@@ -11,6 +11,7 @@ from sklearn.datasets import load_digits
 
 import linksim
 from linksim import LinkError, events
+from linksim.blocks.data.datasets import Example
 
 DIGITS = load_digits(n_class=3)
 PIXELS = (DIGITS.images * 15).astype(np.uint8)
@@ -147,3 +148,34 @@ def test_a_run_by_0_2_0_says_that_its_data_has_changed(old, steps):
     linksim.run(WSDC, TINY, out="old", on_event=heard.append)
     assert events.Note("The training that old holds is not used: the data of source has changed.") in heard
     assert len(steps) == 20
+
+
+def test_an_exported_backbone_is_not_tested_on_its_training_images(old, cli):
+    assert cli("export", "old", "encoder", "mine.safetensors").exit_code == 0
+    settings = TINY | {"encoder.backbone": "pretrained", "encoder.weights": "mine.safetensors"}
+    with pytest.raises(LinkError, match=r"were training images.*source.split_by=position"):
+        linksim.check(WSDC, settings)
+    linksim.check(WSDC, settings | {"source.split_by": "position"})
+
+
+def test_a_users_source_with_other_content_is_refused():
+    class Stored(linksim.Source, type="stored_examples"):
+        def __init__(self) -> None:
+            super().__init__()
+            self.source = linksim.blocks.Dataset("mine")
+
+        def forward(self, batch: linksim.Batch) -> Example:
+            return self.source(batch)
+
+        def examples(self, split):
+            return self.source.examples(split)
+
+    write_digits("mine", range(90))
+    own = {key: value for key, value in TINY.items() if key not in ("dataset", "decoder.hidden")} | {
+        "source": {"type": "stored_examples"}
+    }
+    linksim.run(WSDC, own | {"decoder": {"type": "classifier", "classes": 3}}, out="run")
+    again("run")
+    write_digits("mine", range(90, 93))
+    with pytest.raises(LinkError, match="its data has changed"):
+        again("run")
