@@ -80,7 +80,7 @@ def _deep_colours(file: PIL.ImageFile.ImageFile, path: Path) -> Array:
     # Pillow keeps each value's high byte. Told the other byte order, it keeps the low one.
     with PIL.Image.open(path, formats=FORMATS) as again:
         again.tile = [tile._replace(args=_other_byte_order(tile.args)) for tile in again.tile]
-        pixels = np.asarray(file).astype(np.uint16) << 8 | np.asarray(again)
+        pixels: Array = np.asarray(file).astype(np.uint16) << 8 | np.asarray(again)
     if (pixels[..., 3:] < 65535).any():
         raise LinkError("it has 16 bits and transparency")
     return pixels[..., :3]

@@ -61,16 +61,17 @@ class Data:
 def load(name: str, place: Path) -> Data:
     """A named set. Its splits depend on no seed, and each has the same mix of classes."""
     if name == "digits":
-        images, labels = dataset_files.read_digits()
-        rows = _fifths(_rank_in_class(labels), list(_FIFTHS))
-        parts = {split: (images[chosen], labels[chosen]) for split, chosen in rows.items()}
-    else:
-        reader = dataset_files.read_cifar10 if name == "cifar10" else functools.partial(dataset_files.read_idx, name)
-        (images, labels), test = reader(place)
-        held_out = _rank_in_class(labels[::-1])[::-1] < _VALIDATION_PER_CLASS
-        train, validation = ((images[chosen], labels[chosen]) for chosen in (~held_out, held_out))
-        parts = {"train": train, "validation": validation, "test": test}
-    return Data({split: _examples(*parts[split]) for split in get_args(Split)}, dataset_files.CLASSES[name])
+        return split_by_position(*dataset_files.read_digits(), dataset_files.CLASSES[name])
+    reader = dataset_files.read_cifar10 if name == "cifar10" else functools.partial(dataset_files.read_idx, name)
+    (images, labels), test = reader(place)
+    held_out = _rank_in_class(labels[::-1])[::-1] < _VALIDATION_PER_CLASS
+    train, validation = (_examples(images[chosen], labels[chosen]) for chosen in (~held_out, held_out))
+    return Data({"train": train, "validation": validation, "test": _examples(*test)}, dataset_files.CLASSES[name])
+
+
+def split_by_position(images: Array, labels: Array, class_names: list[str]) -> Data:
+    rows = _fifths(_rank_in_class(labels), list(_FIFTHS))
+    return Data({split: _examples(images[rows[split]], labels[rows[split]]) for split in get_args(Split)}, class_names)
 
 
 @functools.lru_cache(2)
