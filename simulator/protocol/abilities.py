@@ -1,9 +1,10 @@
 """What a block can do besides `forward`. It has an ability if it has the methods, and need not derive from it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from linksim.simulator.common.events import Events
+from linksim.simulator.protocol.ports import Split
 from linksim.simulator.protocol.site import Site, Tap, Values
 
 
@@ -63,3 +64,19 @@ class AddedMeter(NamedTuple):
 class AddsMeters(Protocol):
     def added_meters(self, node: Site) -> list[AddedMeter]:
         """Metrics that the link should have because this block is in it."""
+
+
+@runtime_checkable
+class HoldsData(Protocol):
+    @classmethod
+    def earlier_arguments(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """What these arguments need besides, to split the data as 0.2.0 did."""
+
+    def training_record(self) -> Any:
+        """Plain data about the training split, to be stored with the weights."""
+
+    def require_fair_test(self, trained: Mapping[str, Any], record: Any, same_classes: bool) -> None:
+        """Refuse to test a training on this data, if need be. `trained` is the fingerprint of its source."""
+
+    def version_of(self, split: Split) -> str:
+        """A short digest of the split, after a few words if 0.2.0 would have taken other examples."""

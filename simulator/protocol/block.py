@@ -58,6 +58,7 @@ class Block(torch.nn.Module, metaclass=_ChecksArguments):
     reads_lengths: ClassVar[bool] = False  # If not, `forward` runs for each length in a batch, and sees no padding.
     skips_absent: ClassVar[bool] = False  # Whether a metric may leave out examples that only some inputs have.
     ignores: ClassVar[tuple[str, ...]] = ()  # Inputs of which no data reaches the outputs.
+    in_identity: ClassVar[tuple[str, ...]] = ()  # Parameters that matter only by their effect on `identity`.
     distorts = False  # Whether it changes a Signal's samples in a way that the receiver is not told.
     stays_finite = False  # Whether finite inputs surely give finite outputs. Believed of built-in blocks only.
 

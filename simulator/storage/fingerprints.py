@@ -75,7 +75,7 @@ def node_fingerprint(
     fields = parameters_of(block_class).model_fields
     given = arguments(link.flowgraph, node.declaration, node.copy) | node.block.settled()
     given |= {name: value for block, name, value in settings if block is node.block}
-    for name in getattr(block_class, "in_identity", ()):  # They matter only by their effect on the identity.
+    for name in block_class.in_identity:
         given.pop(name, None)
     return ({"weights from": node.weights_from.label} if node.weights_from else {}) | {
         "type": block_class.type_name,

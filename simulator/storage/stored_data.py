@@ -4,31 +4,15 @@ import copy
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.graph.layout import lay_out
 from linksim.simulator.graph.link import Link
 from linksim.simulator.graph.node import Node, blamed_on
 from linksim.simulator.language.flowgraph import Flowgraph
+from linksim.simulator.protocol.abilities import HoldsData
 from linksim.simulator.protocol.block import Source
-from linksim.simulator.protocol.ports import Split
-
-
-@runtime_checkable
-class HoldsData(Protocol):
-    @classmethod
-    def earlier_arguments(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        """What these arguments need besides, to split the data as 0.2.0 did."""
-
-    def training_record(self) -> Any:
-        """Plain data about the training split, to be stored with the weights."""
-
-    def require_fair_test(self, trained: Mapping[str, Any], record: Any, same_classes: bool) -> None:
-        """Refuse to test a training on this data, if need be. `trained` is the fingerprint of its source."""
-
-    def version_of(self, split: Split) -> str:
-        """A short digest of the split, after a few words if 0.2.0 would have taken other examples."""
 
 
 def _holders(nodes: Iterable[Node]) -> list[tuple[Node, HoldsData]]:
