@@ -23,6 +23,7 @@ class PlainCLUB(blocks.CLUB, type="plain_club"):
         self.optimizers = [torch.optim.Adam(each, self.critic_lr, fused=True) for each in self.critics]
 
     def pairs(self, features: list[torch.Tensor], labels: list[Label], learning: bool):
+        features = [(user - user.mean(0)) / user.std(0, correction=0) for user in features]
         for critic, given, target in zip(self.critics, self.given.tolist(), self.target.tolist(), strict=True):
             first, second, bias = critic if learning else (each.detach() for each in critic)
             classes = labels[given].values

@@ -20,7 +20,8 @@ class CLUB(Block, type="club"):
     """The class-conditional CLUB estimate of I(Zi; Zj | W), summed over ordered pairs of users (TOIB, eq. 10).
 
     W is the label of user i. Each pair has a Gaussian critic q(zj | zi, w), which a private optimiser steps on
-    detached features (phase A) before the estimate goes into the loss (phase B).
+    detached features (phase A) before the estimate goes into the loss (phase B). Each feature is standardised over the
+    batch, so neither its scale nor its offset changes the estimate.
 
     - `weight`: its factor in the total loss; alpha in TOIB.
     - `critic`: what phase A raises: the critic's `likelihood`, or the `estimate` itself, as Algorithm 1 of TOIB
@@ -62,7 +63,7 @@ class CLUB(Block, type="club"):
 
     def _groups(self, features: list[Tensor], labels: list[Label]) -> Iterator["_Group"]:
         """On a CPU, a few pairs at a time, whose values stay in the cache."""
-        latents = torch.stack([each.flatten(1) for each in features])
+        latents = _standardised(torch.stack([user.flatten(1) for user in features]))
         classes = nn.functional.one_hot(torch.stack([each.values for each in labels]), self.classes).to(latents.dtype)
         inputs, count = (
             torch.cat([latents, classes], 2),
@@ -101,6 +102,14 @@ class _Group(NamedTuple):
     log_precision: Tensor
     targets: Tensor
     classes: Tensor
+
+
+def _standardised(latents: Tensor) -> Tensor:
+    """Over the batch. Gradients pass the statistics too, or shrinking the features would seem to lower the estimate."""
+    mean = latents.mean(1, keepdim=True)
+    centred = latents - mean
+    rounding = 1e-10 * mean.detach().square() + 1e-20  # All that a constant feature varies by.
+    return centred * (centred.square().mean(1, keepdim=True) + rounding).rsqrt()
 
 
 def _predict(inputs: Tensor, first: Tensor, second: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:

@@ -40,6 +40,7 @@ def test_club_equals_the_double_sum_of_eq_10():
     club = blocks.CLUB()
     for _ in range(30):
         club.fit(features, labels)
+    given, features = features, [(user - user.mean(0)) / user.std(0, correction=0) for user in features]
     pairs = list(itertools.permutations(range(users), 2))
     inputs = torch.stack([torch.cat([features[i], torch.eye(classes)[labels[i].values]], 1) for i, _ in pairs])
     expected = 0
@@ -57,7 +58,7 @@ def test_club_equals_the_double_sum_of_eq_10():
             mismatched = sum(log_q[pair] for pair in itertools.permutations(members, 2)) / (count * (count - 1))
             expected += count / batch * (matched - mismatched)
     assert expected > 1
-    torch.testing.assert_close(club(features, labels).value, expected, rtol=1e-4, atol=0)
+    torch.testing.assert_close(club(given, labels).value, expected, rtol=1e-4, atol=0)
 
 
 def gaussian_pair(correlation, count, class_offset=0):
@@ -74,6 +75,31 @@ def test_club_on_gaussians_whose_value_is_known(correlation, offset, expected):
         club.fit(*gaussian_pair(correlation, 1024, offset))
     per_pair_and_dimension = club(*gaussian_pair(correlation, 50_000, offset)).value / 8
     assert per_pair_and_dimension == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("scales", "offsets"),
+    [((0.1, 0.1), (0, 0)), ((10, 10), (0, 0)), ((30, 30), (0, 0)), ((0.1, torch.tensor([30, 1, 0.01, 5])), (50, -4))],
+)
+def test_club_is_the_same_at_any_scale_and_offset(scales, offsets):
+    def moved(count):
+        features, labels = gaussian_pair(0.5, count)
+        return [user * scale + offset for user, scale, offset in zip(features, scales, offsets, strict=True)], labels
+
+    club = blocks.CLUB()
+    for _ in range(300):
+        club.fit(*moved(1024))
+    assert club(*moved(50_000)).value / 8 == pytest.approx(1 / 3, abs=0.02)
+
+
+def test_club_gains_nothing_from_shrinking_features_and_bears_constant_ones():
+    features, labels = gaussian_pair(0.5, 256)
+    features[1][:, :2] = torch.tensor([0, 0.3])
+    club, scale = blocks.CLUB(), torch.ones((), requires_grad=True)
+    for _ in range(50):
+        club.fit(features, labels)
+    club([user * scale for user in features], labels).value.backward()
+    assert scale.grad == pytest.approx(0, abs=1e-3)
 
 
 def test_the_literal_phase_a_overshoots():
