@@ -1,12 +1,14 @@
 """Noise and flat fading."""
 
 import math
+from collections.abc import Callable
 from typing import Annotated
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
+from linksim.blocks.base.gain_statistics import STEADY, GainStatistics, clarke
 from linksim.blocks.base.limits import Length
 from linksim.blocks.base.sionna_adapter.fading import rayleigh_gains
 from linksim.simulator.common.errors import LinkError
@@ -26,6 +28,9 @@ class AWGN(Channel, type="awgn"):
     def forward(self, signal: Signal) -> Signal:
         return signal.with_noise(self.noise_variance(signal))
 
+    def gain_statistics(self, uses: int) -> GainStatistics:
+        return STEADY
+
 
 class Rayleigh(Channel, type="rayleigh"):
     """y = h x + n, with h ~ CN(0, 1). The receiver knows h."""
@@ -43,6 +48,10 @@ class Rayleigh(Channel, type="rayleigh"):
         if 1 < coherence < signal.uses:
             gains = gains.repeat_interleave(coherence, 1)[:, : signal.uses]
         return signal.faded(gains, self.coherence).with_noise(self.noise_variance(signal))
+
+    def gain_statistics(self, uses: int) -> GainStatistics:
+        coherence = self.coherence or uses
+        return _statistics(lambda first, second: (first // coherence == second // coherence).double(), self.k_factor)
 
 
 class Rician(Rayleigh, type="rician"):
@@ -90,6 +99,16 @@ class Doppler(Channel, type="doppler"):
         waves = torch.complex(phases.cos().float(), phases.sin().float()) / math.sqrt(count)
         gains = _with_line_of_sight(rayleigh_gains(len(signal.samples), count, device) @ waves, self.k_factor)
         return signal.faded(gains).with_noise(self.noise_variance(signal))
+
+    def gain_statistics(self, uses: int) -> GainStatistics:
+        return _statistics(lambda first, second: clarke(self.doppler * (first - second).double()), self.k_factor)
+
+
+def _statistics(scattered: Callable[[Tensor, Tensor], Tensor], k_factor: float) -> GainStatistics:
+    direct = k_factor / (k_factor + 1)
+    return GainStatistics(
+        lambda first, second: direct + (1 - direct) * scattered(first, second), lambda places: math.sqrt(direct)
+    )
 
 
 def _with_line_of_sight(gains: Tensor, k_factor: float) -> Tensor:

@@ -2,12 +2,14 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Annotated
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
+from linksim.blocks.base.gain_statistics import GainStatistics
 from linksim.blocks.channels.ofdm_waveform import OnWaveform, Oversampling, Subcarriers, Waveform
 from linksim.simulator.protocol.medium import SNR, Channel, Decibels, EbN0
 from linksim.simulator.protocol.ports import Signal
@@ -22,6 +24,27 @@ class Impairment(Channel, OnWaveform):
     def forward(self, signal: Signal) -> Signal:
         samples = self.waveform.symbols(self.distort(self.waveform.of(signal.samples), signal.power), signal.uses)
         return dataclasses.replace(signal, samples=samples).with_noise(self.noise_variance(signal))
+
+    def _phase_statistics(self, uses: int, of_lag: Callable[[Tensor], Tensor], age: int) -> GainStatistics:
+        """For a phase that was 0 `age` samples before the frame, and whose phasor has this correlation.
+
+        An OFDM symbol's gain is the phasor's mean over its samples. The rest leaks between the subcarriers.
+        """
+        width = min(self.waveform.subcarriers or 1, uses)
+        offsets = torch.arange(1 - width, width, dtype=torch.float64, device="cpu")
+
+        def averaged(symbols: Tensor, offsets: Tensor, weights: Tensor) -> Tensor:
+            distinct, places = symbols.unique(return_inverse=True)
+            return (of_lag(distinct[:, None] * width + offsets) @ weights)[places]
+
+        def correlation(first: Tensor, second: Tensor) -> Tensor:
+            return averaged(first // width - second // width, offsets, (width - offsets.abs()) / width**2)
+
+        def mean(places: Tensor) -> Tensor:
+            return averaged(places // width, offsets[-width:] + age, offsets.new_full((width,), 1 / width))
+
+        start = torch.zeros(1, dtype=torch.int64, device="cpu")
+        return GainStatistics(correlation, mean, max(0.0, 1 / max(float(correlation(start, start)), 1e-9) - 1))
 
 
 def _turned(samples: Tensor, phases: Tensor) -> Tensor:
@@ -47,6 +70,9 @@ class PhaseNoise(Impairment, type="phase_noise"):
     def distort(self, samples: Tensor, power: float) -> Tensor:
         return _turned(samples, (torch.randn(samples.shape, device=samples.device) * self.step).cumsum(1))
 
+    def gain_statistics(self, uses: int) -> GainStatistics:
+        return self._phase_statistics(uses, lambda lags: (lags.abs() * (-(self.step**2) / 2)).exp(), age=1)
+
 
 class FrequencyOffset(Impairment, type="frequency_offset"):
     """A phase that grows steadily, from 0 at the start of each frame, then white noise.
@@ -67,6 +93,10 @@ class FrequencyOffset(Impairment, type="frequency_offset"):
     def distort(self, samples: Tensor, power: float) -> Tensor:
         times = torch.arange(samples.shape[1], dtype=torch.float64, device=samples.device)
         return _turned(samples, 2 * math.pi * self.offset * times)
+
+    def gain_statistics(self, uses: int) -> GainStatistics:
+        """The receiver knows how large an offset to expect, but not its sign."""
+        return self._phase_statistics(uses, lambda lags: (2 * math.pi * self.offset * lags).cos(), age=0)
 
 
 class Clipping(Impairment, type="clipping"):
@@ -91,3 +121,11 @@ class Clipping(Impairment, type="clipping"):
 
     def distort(self, samples: Tensor, power: float) -> Tensor:
         return samples * (samples.abs().square() / (self.backoff * power)).clamp_min(1).rsqrt()
+
+    def gain_statistics(self, uses: int) -> GainStatistics:
+        """For Gaussian samples, as OFDM has them (Bussgang). A single carrier's pilots are at the mean power."""
+        power, limit = -math.expm1(-self.backoff), math.sqrt(self.backoff)
+        linear = power + math.sqrt(math.pi) / 2 * limit * math.erfc(limit)
+        gain = linear if (self.waveform.subcarriers or 1) > 1 else min(1.0, limit)
+        distortion = max(0.0, power - 2 * gain * linear + gain**2) / gain**2
+        return GainStatistics(lambda first, second: gain**2, lambda places: gain, distortion)

@@ -8,13 +8,13 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from linksim.blocks.base.gain_statistics import GainStatistics
 from linksim.blocks.base.limits import Width
-from linksim.blocks.base.sionna_adapter.fading import Multipath
+from linksim.blocks.base.sionna_adapter.fading import LIGHT, Multipath
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.medium import SNR, Channel, EbN0
 from linksim.simulator.protocol.ports import Signal
 
-_LIGHT = 299_792_458.0
 _STEPS_AT_ONCE = 2**12  # Frames times OFDM symbols: Sionna holds hundreds of rays for each.
 _MAX_SYMBOLS = 2**14
 _MOST_LATE_POWER = 0.01
@@ -36,7 +36,9 @@ class TDL(Channel, type="tdl"):
         snr_db: SNR = None,
         model: Annotated[
             Literal["A", "B", "C", "D", "E"],
-            Field(description="the profile: `A`, `B` and `C` have no line of sight, `D` and `E` have one."),
+            Field(
+                description="the profile: `A`, `B` and `C` have no line of sight; `D` and `E` have one, at any phase."
+            ),
         ] = "A",
         delay_spread: Annotated[
             float,
@@ -62,7 +64,7 @@ class TDL(Channel, type="tdl"):
         super().__init__(snr_db, ebno_db)
         self.multipath = Multipath(self.family, model, delay_spread, carrier, speed)
         self.subcarriers, self.spacing, self.period = subcarriers, spacing, (1 + prefix) / spacing
-        if speed > (fastest := _MOST_DOPPLER * spacing * _LIGHT / carrier):
+        if speed > (fastest := _MOST_DOPPLER * spacing * LIGHT / carrier):
             raise LinkError(f"at this carrier and spacing, speed can be up to {fastest:.3g} m/s, not {speed:g}.")
         if delay_spread > (longest := prefix / spacing / _reach(self.family, model)):
             raise LinkError(
@@ -87,9 +89,21 @@ class TDL(Channel, type="tdl"):
         gains = self.gains(len(signal.samples), signal.uses, signal.samples.device)
         return signal.faded(gains, self.subcarriers).with_noise(self.noise_variance(signal))
 
+    def gain_statistics(self, uses: int) -> GainStatistics:
+        def correlation(first: Tensor, second: Tensor) -> Tensor:
+            symbols, rows = (first // self.subcarriers - second // self.subcarriers).unique(return_inverse=True)
+            carriers, columns = (first % self.subcarriers - second % self.subcarriers).unique(return_inverse=True)
+            table = self.multipath.correlation(symbols.double() * self.period, carriers.double() * self.spacing)
+            return table[rows, columns]
+
+        return GainStatistics(correlation)
+
 
 class CDL(TDL, type="cdl"):
-    """A 3GPP clustered delay line over OFDM, between isotropic antennas, of mean power 1. All else is as for `tdl`."""
+    """A 3GPP clustered delay line over OFDM, between isotropic antennas, of mean power 1.
+
+    The receiver moves over the ground, in a new direction for each frame. All else is as for `tdl`.
+    """
 
     family = "cdl"
 
