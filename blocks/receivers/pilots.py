@@ -1,26 +1,26 @@
 """What the receiver knows of the channel, where that is less than everything."""
 
 import dataclasses
-import functools
 import math
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
+from linksim.blocks.base.gain_statistics import RowStatistics, states_gains
+from linksim.blocks.receivers.channel_rows import all_state_gains, channels_before, source_of, statistics_of
+from linksim.blocks.receivers.least_squares import least_squares
+from linksim.blocks.receivers.lmmse import lmmse
+from linksim.blocks.receivers.pilot_frames import Estimate, Frame, frame_of
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.numerics.arithmetic import abs_squared
+from linksim.simulator.numerics.arithmetic import abs_squared, inverse
 from linksim.simulator.protocol.block import Block
-from linksim.simulator.protocol.medium import Channel, Receiver
+from linksim.simulator.protocol.medium import Channel, Receiver, Transmitter
 from linksim.simulator.protocol.ports import Signal
-from linksim.simulator.protocol.site import Site, Tap
+from linksim.simulator.protocol.site import Site
 
-
-class _Frame(NamedTuple):
-    pilots: Tensor  # Their places.
-    data: Tensor
-    symbols: Tensor  # Those of the pilots.
+_ROUNDING = 1e-9  # Of gains in single precision, as a noise variance. A filter must not trust pilots more.
 
 
 class _Data(NamedTuple):
@@ -31,107 +31,125 @@ class _Data(NamedTuple):
     noise_variance: Tensor | float = 0.0
 
 
-@functools.lru_cache(64)
-def _frame(length: int, every: int, device: torch.device) -> _Frame:
-    places = torch.arange(length, device=device)
-    # Scrambled, since equal pilots would add up to a peak in an OFDM waveform.
-    quarters = torch.randint(4, places[::every].shape, generator=torch.Generator().manual_seed(0), device="cpu")
-    symbols = torch.polar(torch.ones((), device="cpu"), (quarters + 0.5) * (math.pi / 2))
-    return _Frame(places[::every].clone(), places[places % every > 0], symbols.to(device))
-
-
 class Pilots(Block, type="pilots"):
     """Puts a known symbol, at the mean transmit power, before each group of data. Pilots count as channel uses.
+
+    After a relay that amplifies, they sound the next hop alone.
 
     - `every`: one channel use in this many is a pilot, from the first on.
     """
 
     def __init__(self, every: Annotated[int, Field(ge=2, le=2**24)] = 4) -> None:
         super().__init__()
-        self.every = every
+        self.every, self._follows_transmitter = every, False
+
+    def attach(self, node: Site) -> None:
+        self._follows_transmitter = isinstance(source_of(node.taps[0]).node.block, Transmitter)
 
     def length_after(self, length: int) -> int:
         return length + math.ceil(length / (self.every - 1))
 
     def forward(self, signal: Signal) -> Signal:
-        if any(isinstance(known, Tensor) and known.dim() == 2 for known in (signal.gain, signal.noise_variance)):
-            raise LinkError("pilots go before the channel, not after it.")
         length, device = self.length_after(signal.uses), signal.samples.device
-        frame = _frame(length, self.every, device)
+        gain, variance = (torch.as_tensor(known, device=device) for known in (signal.gain, signal.noise_variance))
+        if 2 in (gain.dim(), variance.dim()) and not self._follows_transmitter:
+            raise LinkError("pilots go before the channel, not after it.")
+        frame = frame_of(length, self.every, device)
 
-        def framed(data: Tensor | float, pilots: Tensor | float, *shape: int) -> Tensor:
-            data = torch.as_tensor(data, device=device)
-            whole = data.new_zeros(*shape, length)
+        def framed(data: Tensor, pilots: Tensor | float) -> Tensor:
+            whole = data.new_zeros(*data.shape[:-1], length)
             whole[..., frame.pilots], whole[..., frame.data] = pilots, data
             return whole
 
         amplitude = math.sqrt(signal.power)
         return dataclasses.replace(
             signal,
-            samples=framed(signal.samples, amplitude * frame.symbols, len(signal.samples)),
-            gain=framed(signal.gain, amplitude),
-            noise_variance=framed(signal.noise_variance, 0.0),
+            samples=framed(signal.samples, amplitude * frame.symbols),
+            gain=framed(gain, amplitude),
+            noise_variance=framed(variance, 0.0),
+            stretch=None,
             header=self.noted(_Data(signal.uses, signal.gain, signal.noise_variance)),
         )
 
 
 class ChannelEstimator(Receiver, type="channel_estimator"):
-    """Replaces the true gain by a least-squares estimate from the pilots, and removes them.
+    """Replaces the true gain by an estimate from the pilots, and removes them.
 
-    The noise in the estimate is added to the noise variance. No estimate reaches across two fades or two OFDM
-    symbols, so each needs a pilot of its own.
+    Each symbol's noise variance includes all the error of its estimate: noise, interpolation and extrapolation. That
+    follows from the statistics that the channels state. If one states none, it is measured on each frame's pilots,
+    and errs on the high side.
 
     - `of`: the pilots.
-    - `method`: `linear` interpolates between pilots, and holds the outer ones. `average` takes the mean of a fade's
-      pilots, which is better where the gain is flat.
+    - `method`: `lmmse` knows the mean and the correlation of the gains, and weighs up to 256 pilots that are near in
+      frequency and time. `linear` interpolates between pilots and holds the outer ones, and `average` takes their
+      mean; both stay within one fade or OFDM symbol. `auto` is `lmmse`, or `linear` without statistics.
     """
 
-    def __init__(self, of: Pilots, method: Literal["linear", "average"] = "linear") -> None:
+    def __init__(self, of: Pilots, method: Literal["auto", "lmmse", "linear", "average"] = "auto") -> None:
         super().__init__()
-        self.of, self.method = of, method
+        self.of, self.given = of, method
+        self._channels: list[Block] = []
 
     def attach(self, node: Site) -> None:
-        if _source_of(_channels_before(node)[0].taps[0]).node is not node.of:
+        node.looks_at = channels_before(node)
+        if source_of(node.looks_at[0].taps[0]).node is not node.of:
             raise LinkError("only channels may lie between the pilots and this block.")
+        silent = [channel.name for channel in node.looks_at if not states_gains(channel.block)]
+        if silent and self.given == "lmmse":
+            raise LinkError(f"lmmse needs statistics, and {silent[0]} has no gain_statistics of its own. Use linear.")
+        self._channels = [channel.block for channel in node.looks_at]
+
+    @property
+    def method(self) -> str:
+        return self.given if self.given != "auto" else "lmmse" if all_state_gains(self._channels) else "linear"
+
+    def settled(self) -> dict[str, Any]:
+        return {"method": self.method}
 
     def forward(self, signal: Signal) -> Signal:
         sent = self.of.note_on(signal, _Data(signal.uses - math.ceil(signal.uses / self.of.every)))
-        pilots, data, symbols = _frame(self.of.length_after(sent.uses), self.of.every, signal.samples.device)
-        if signal.uses != len(pilots) + len(data):
-            raise LinkError(f"the pilots' frame has {len(pilots) + len(data)} symbols, but this gets {signal.uses}.")
-        stretch = signal.stretch or signal.uses
-        # For each data symbol, the first and the last pilot of its stretch.
-        start = data // stretch * stretch
-        first, last = torch.searchsorted(pilots, start), torch.searchsorted(pilots, start + stretch) - 1
-        if (first > last).any():
-            raise LinkError(
-                f"the gain is new every {stretch} symbols, and not each such stretch has a pilot. "
-                f"Set every to a divisor of {stretch}."
-            )
-        heard = signal.samples[:, pilots] / (symbols * math.sqrt(signal.power))
-        if self.method == "average":
-            sums = torch.nn.functional.pad(heard.to(torch.complex128).cumsum(1), (1, 0))
-            share = 1 / (last - first + 1)
-            gains = (sums[:, last + 1] - sums[:, first]).to(heard.dtype) * share
-        else:
-            left, right = ((data // self.of.every + step).clamp(first, last) for step in (0, 1))
-            weight = (data % self.of.every) / self.of.every * (right > left)
-            gains, share = heard[:, left] * (1 - weight) + heard[:, right] * weight, weight**2 + (1 - weight) ** 2
-        variances = torch.as_tensor(signal.noise_variance, device=data.device).expand(signal.samples.shape)
-        noise = variances[:, pilots].mean(1, keepdim=True) * (1 + share)
+        if signal.uses != (uses := self.of.length_after(sent.uses)):
+            raise LinkError(f"the pilots' frame has {uses} symbols, but this gets {signal.uses}.")
+        frame, statistics = frame_of(uses, self.of.every, signal.samples.device), statistics_of(self._channels, uses)
+        stated = torch.atleast_2d(torch.as_tensor(signal.noise_variance, device=frame.data.device)).expand(-1, uses)
+        noise = stated[:, frame.pilots].mean(1, keepdim=True)
+        gains, mean, variance = self._estimate(signal, frame, noise / signal.power, statistics)
+
+        # What the signal already held is faded by the true gain, so beside it only the pilots show the channel's noise.
+        was_clean = isinstance(sent.noise_variance, float) and not sent.noise_variance
+        distortion = statistics.distortion * signal.power if statistics else 0.0
+        missed = (abs_squared(gains - mean) + variance) * abs_squared(sent.gain)
+        others = (abs_squared(mean) + variance) * (sent.noise_variance + distortion)
+        if (mix := signal.header.mix) and mean is not gains:  # So that cancelling a user removes just its share.
+            bias = mean * inverse(gains)
+            mix = mix._replace(gains=tuple(g if user == mix.user else g * bias for user, g in enumerate(mix.gains)))
         return dataclasses.replace(
             signal,
             stretch=None,
-            samples=signal.samples[:, data],
+            samples=signal.samples[:, frame.data],
             gain=gains * sent.gain,
-            noise_variance=noise + abs_squared(gains) * sent.noise_variance,
+            noise_variance=(stated[:, frame.data] if was_clean else noise) + missed + others,
+            header=dataclasses.replace(signal.header, mix=mix),
         )
+
+    def _estimate(self, signal: Signal, frame: Frame, noise: Tensor, statistics: RowStatistics | None) -> Estimate:
+        heard, every = signal.samples[:, frame.pilots] / (frame.symbols * math.sqrt(signal.power)), self.of.every
+        if statistics and statistics.distortion:
+            noise = noise + statistics.distortion * heard.detach().abs().square().mean(1, keepdim=True)
+        noise = noise.clamp_min(_ROUNDING)
+        if self.method != "lmmse":
+            stretch = signal.stretch or signal.uses
+            return least_squares(heard, noise, statistics, signal.uses, every, stretch, self.method == "average")
+        if statistics is None:
+            raise LinkError("lmmse finds its channels in a flowgraph. When you call it by hand, use linear.")
+        return lmmse(heard, noise, statistics, every, signal.stretch)
 
 
 class NoCSI(Receiver, type="no_csi"):
     """A receiver that takes the channel's gain for 1. It still knows the noise level and the users' shares.
 
-    Wire the channel's output and its input: `channel, mod -> NAME`. No sample of the second is read.
+    The mean square of h - 1 counts as noise. It follows from the channels' statistics, and is 2 for a fading channel
+    that states none. Wire the channel's output and its input: `channel, mod -> NAME`. No sample of the second is read.
     """
 
     ignores, distorts = ("sent",), True
@@ -141,34 +159,23 @@ class NoCSI(Receiver, type="no_csi"):
         self._channels: list[Block] = []
 
     def attach(self, node: Site) -> None:
-        channels = _channels_before(node)
-        if _source_of(channels[0].taps[0]) != _source_of(node.taps[1]):
+        node.looks_at = channels = channels_before(node)
+        if source_of(channels[0].taps[0]) != source_of(node.taps[1]):
             raise LinkError(f"the second wire should come from {channels[0].producers[0].name}.")
         self._channels = [channel.block for channel in channels]
+        self.distorts = not all_state_gains(self._channels)
 
     def forward(self, received: Signal, sent: Signal) -> Signal:
-        channels = [block for block in self._channels if isinstance(block, Channel)]
-        noise = sent.noise_variance + sum(channel.noise_variance(sent) for channel in channels)
-        variance = noise if channels else received.noise_variance
+        channels, device = [block for block in self._channels if isinstance(block, Channel)], sent.samples.device
+        noise = sum(channel.noise_variance(sent) for channel in channels)
+        if statistics := statistics_of(self._channels, sent.uses):
+            places = torch.arange(sent.uses, device="cpu")
+            power = statistics.power(places)
+            missed = (power - 2 * statistics.mean(places).real + 1).clamp_min(0).float().to(device)
+            others = power.float().to(device) * (sent.noise_variance + statistics.distortion * sent.power)
+            variance = noise + others
+        else:
+            missed = 2.0 * torch.as_tensor(received.gain != sent.gain, device=device)
+            variance = noise + sent.noise_variance if channels else received.noise_variance
+        variance = variance + missed * abs_squared(sent.gain)
         return dataclasses.replace(sent, samples=received.samples, noise_variance=variance)
-
-
-def _source_of(tap: Tap[Site]) -> Tap[Site]:
-    """Behind the blocks that only hand a value on."""
-    while tap.node.hands_on:
-        tap = tap.node.taps[0]
-    return tap
-
-
-def _channels_before(node: Site) -> list[Site]:
-    """The row of channels that feeds the node, from the transmitter on."""
-    channels: list[Site] = []
-    while isinstance((node := _source_of(node.taps[0]).node).block, Channel):
-        if node.block.equalizes:
-            raise LinkError(f"{node.name} has already used the channel's gains. Give it pilots: true instead.")
-        if node.ports.inputs[0].per_user:
-            raise LinkError(f"the users' signals have added up in {node.name}, so their gains cannot be told apart.")
-        channels.insert(0, node)
-    if not channels:
-        raise LinkError(f"this goes straight after the channel, not after {node.name}.")
-    return channels
