@@ -1,63 +1,127 @@
 """The receiver that peels users off one by one."""
 
 import dataclasses
+from typing import Any, Literal
 
 import torch
+from torch import Tensor
 
-from linksim.blocks.multiuser.multiple_access import Superposition
+from linksim.blocks.modulation.demodulators import Demodulator
+from linksim.blocks.multiuser.codewords import RoundTrip, round_trip_of
+from linksim.blocks.multiuser.multiple_access import Superposition, relative
+from linksim.blocks.multiuser.residuals import expected_residual
 from linksim.blocks.multiuser.uplink import Uplink
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics.arithmetic import inverse, look_up
-from linksim.simulator.protocol.header import Header
+from linksim.simulator.protocol.header import Header, Mix, Symbols
 from linksim.simulator.protocol.medium import Receiver
 from linksim.simulator.protocol.ports import Signal
+from linksim.simulator.protocol.site import Site
 
 
 class SIC(Receiver, type="sic"):
-    """Successive interference cancellation: each user's receiver decides for the symbols of the stronger users,
-    strongest first, and subtracts them. A wrong decision propagates, as in a real receiver.
+    """Successive interference cancellation: each user's receiver decides what the stronger users sent, strongest
+    first, and subtracts it. A wrong decision propagates, as in a real receiver. The noise variance includes what
+    such decisions are expected to leave, judged from the samples.
 
     The order follows the shares after `superposition`, and each frame's received powers after `uplink`.
 
     - `of`: the superposition or uplink, which digital modulators feed.
+    - `method`: `decode` runs a user's own demodulator and decoders, and encodes the result again. `slice` takes the
+      nearest points. `auto` decodes the users that have a code, and slices the others.
     """
 
     distorts = True  # Where it decides wrongly.
 
-    def __init__(self, of: Superposition | Uplink) -> None:
+    def __init__(self, of: Superposition | Uplink, method: Literal["auto", "decode", "slice"] = "auto") -> None:
         super().__init__()
-        self.of = of
+        self.of, self.method = of, method
+        self._round_trips: dict[int, RoundTrip] = {}
+        self._variance_is_read = True
+
+    def attach(self, node: Site) -> None:
+        assert node.of is not None
+        node.looks_at = list(node.consumers)
+        self._variance_is_read = not all(_only_slices(consumer) for consumer in node.consumers)
+        for user in range(0 if self.method == "slice" else len(node.of.taps)):
+            if round_trip := round_trip_of(node, user):
+                self._round_trips[user] = round_trip
+            elif self.method == "decode":
+                raise LinkError(
+                    f"user {user + 1} needs a code before its modulator, and after this a decoder with of on that code."
+                )
+
+    def settled(self) -> dict[str, Any]:
+        return {"method": "decode"} if self._round_trips else {}
 
     def forward(self, signals: list[Signal]) -> list[Signal]:
         if len(signals) > 1 and not all(signal.header.mix for signal in signals):
             raise LinkError("no other users are in these signals. Wire it after the block that adds them up.")
-        return [_cancelled(signal) for signal in signals]
+        if self.method == "decode" and not self._round_trips:
+            raise LinkError("decode finds the codes in a flowgraph. When you call it by hand, use slice.")
+        return [self._cancelled(signal, signals) for signal in signals]
+
+    def _cancelled(self, signal: Signal, signals: list[Signal]) -> Signal:
+        if (mix := signal.header.mix) is None:
+            return signal
+        samples, alphabets = signal.samples, _alphabets(mix)
+        gains = torch.stack([_spread(signal.gain * gain, samples).to(samples.dtype) for gain in mix.gains])
+        powers, variance = gains.abs().square(), _spread(signal.noise_variance, samples)
+        ranks = self._ranks(powers, variance, mix.user)
+        for rank in range(len(gains) - 1):
+            for other, symbols in enumerate(alphabets):
+                if not len(rows := ((ranks[other] == rank) & (ranks[mix.user] > rank)).nonzero()[:, 0]):
+                    continue
+                gain, power = gains[other, rows], powers[other, rows]
+                rest = (variance[rows] - power).maximum(1e-6 * power)  # Below that is rounding.
+                with torch.no_grad():
+                    left = gains[:, rows] * (ranks[:, rows, None] >= rank)
+                    heard = Signal(samples[rows].detach(), gain.detach(), rest + powers[mix.user, rows])
+                    labels, residual = self._decided(heard, other, left, signals[other].header, alphabets)
+                sent = gain * symbols.scale * look_up(symbols.constellation.points, labels)
+                samples, variance = samples.index_add(0, rows, -sent), variance.index_copy(0, rows, rest + residual)
+        gone = (ranks < ranks[mix.user])[..., None]
+        mix = mix._replace(gains=tuple(gain * ~cancelled for gain, cancelled in zip(mix.gains, gone, strict=True)))
+        return dataclasses.replace(signal, samples=samples, noise_variance=variance, header=Header(mix=mix))
+
+    def _ranks(self, powers: Tensor, variance: Tensor, user: int) -> Tensor:
+        """[users, frames]: 0 for the strongest."""
+        if isinstance(self.of, Superposition) and self.of.built:
+            shares = self.of.shares[:, None].expand(powers.shape[:2])
+        else:  # By the share of the received power, which no equaliser changes.
+            shares = (powers / (powers[user] + variance).clamp_min(1e-30)).sum(2)
+        return shares.argsort(dim=0, descending=True, stable=True).argsort(0)
+
+    def _decided(
+        self, heard: Signal, user: int, gains: Tensor, header: Header, alphabets: list[Symbols]
+    ) -> tuple[Tensor, Tensor | float]:
+        """The user's labels, and the power that cancelling them leaves. `gains` are those of all that are left."""
+        symbols = alphabets[user]
+        if round_trip := self._round_trips.get(user):
+            mix = Mix(user, tuple(relative(gain, heard.gain) for gain in gains), tuple(alphabets))
+            labels = round_trip.labels(dataclasses.replace(heard, header=dataclasses.replace(header, mix=mix)))
+        else:
+            labels = symbols.constellation.nearest(heard.samples * inverse(heard.gain * symbols.scale))
+        if not (self._variance_is_read or self.training):  # It would cost several times as much as the link.
+            return labels, 0.0
+        senders = [(gain * own.scale, own.constellation.points) for gain, own in zip(gains, alphabets, strict=True)]
+        others = [(gain.abs().square(), senders[n]) for n, gain in enumerate(gains) if n != user and gain.any()]
+        variance = _spread(heard.noise_variance, heard.samples)
+        return labels, expected_residual(
+            heard.samples, variance, senders[user], labels.long(), others, bool(round_trip)
+        )
 
 
-def _cancelled(signal: Signal) -> Signal:
-    if (mix := signal.header.mix) is None:
-        return signal
-    samples = signal.samples
-    gains = torch.stack(
-        [
-            torch.as_tensor(signal.gain * gain, device=samples.device).expand(samples.shape).to(samples.dtype)
-            for gain in mix.gains
-        ]
-    )
-    powers = gains.abs().square()
-    # By the share of the received power, which no equaliser changes.
-    shares = (powers / (powers[mix.user] + signal.noise_variance).clamp_min(1e-30)).sum(2)
-    ranks = shares.argsort(dim=0, descending=True, stable=True).argsort(0)
-    for rank in range(len(gains) - 1):
-        for other, symbols in enumerate(mix.symbols):
-            if symbols is None:
-                raise LinkError(f"this subtracts decided points, so user {other + 1} needs a digital modulator.")
-            if (due := (ranks[other] == rank) & (ranks[mix.user] > rank)).any():
-                gain = gains[other] * symbols.scale
-                decided = symbols.constellation.nearest((samples * inverse(gain)).detach())
-                samples = samples - due[:, None] * gain * look_up(symbols.constellation.points, decided)
-    gone = (ranks < ranks[mix.user])[..., None]
-    removed = (powers * gone).sum(0)
-    variance = (signal.noise_variance - removed).maximum(1e-6 * removed)  # Below that is rounding.
-    left = mix._replace(gains=tuple(gain * ~cancelled for gain, cancelled in zip(mix.gains, gone, strict=True)))
-    return dataclasses.replace(signal, samples=samples, noise_variance=variance, header=Header(mix=left))
+def _spread(number: Tensor | float, samples: Tensor) -> Tensor:
+    return torch.as_tensor(number, device=samples.device).expand(samples.shape)
+
+
+def _alphabets(mix: Mix) -> list[Symbols]:
+    for user, symbols in enumerate(mix.symbols):
+        if symbols is None:
+            raise LinkError(f"this subtracts decided points, so user {user + 1} needs a digital modulator.")
+    return [symbols for symbols in mix.symbols if symbols]
+
+
+def _only_slices(node: Site) -> bool:
+    return type(node.block) is Demodulator and not node.block.posterior and node.block.others == "noise"
