@@ -126,6 +126,8 @@ class Clipping(Impairment, type="clipping"):
         """For Gaussian samples, as OFDM has them (Bussgang). A single carrier's pilots are at the mean power."""
         power, limit = -math.expm1(-self.backoff), math.sqrt(self.backoff)
         linear = power + math.sqrt(math.pi) / 2 * limit * math.erfc(limit)
-        gain = linear if (self.waveform.subcarriers or 1) > 1 else min(1.0, limit)
-        distortion = max(0.0, power - 2 * gain * linear + gain**2) / gain**2
+        is_ofdm = (self.waveform.subcarriers or 1) > 1
+        gain = linear if is_ofdm else min(1.0, limit)
+        in_band = 2 / 3 if is_ofdm and self.waveform.oversampling > 1 else 1.0  # Of the products of third order.
+        distortion = in_band * max(0.0, power - 2 * gain * linear + gain**2) / gain**2
         return GainStatistics(lambda first, second: gain**2, lambda places: gain, distortion)

@@ -9,6 +9,7 @@ from pydantic import Field
 from torch import Tensor
 
 from linksim.blocks.base.gain_statistics import RowStatistics, states_gains
+from linksim.blocks.channels.flat import AWGN
 from linksim.blocks.receivers.channel_rows import all_state_gains, channels_before, source_of, statistics_of
 from linksim.blocks.receivers.least_squares import least_squares
 from linksim.blocks.receivers.lmmse import lmmse
@@ -164,6 +165,10 @@ class NoCSI(Receiver, type="no_csi"):
             raise LinkError(f"the second wire should come from {channels[0].producers[0].name}.")
         self._channels = [channel.block for channel in channels]
         self.distorts = not all_state_gains(self._channels)
+
+    def identity(self) -> str:
+        """Weights that 0.2.0 trained behind an equaliser expect a variance without h - 1."""
+        return "" if all(type(channel) is AWGN for channel in self._channels) else "h - 1 is noise"
 
     def forward(self, received: Signal, sent: Signal) -> Signal:
         channels, device = [block for block in self._channels if isinstance(block, Channel)], sent.samples.device

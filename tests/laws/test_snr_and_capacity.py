@@ -65,7 +65,6 @@ def test_a_punctured_polar_code_has_no_floor():
     assert run(flowgraph, {"vars.snr_db": 40}, frames=40).value("ber") == 0
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the estimator leaves out the error of interpolation")
 def test_errors_do_not_rise_where_an_estimate_is_interpolated():
     blocks = {
         "source": {"type": "random_bits", "bits": 1080},

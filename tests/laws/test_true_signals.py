@@ -69,10 +69,9 @@ def test_after_mimo_detection(pilots, snr_db):
 
 
 def has_no_known_fault(chain):
-    """The last two tests show them."""
-    estimated = any(spec["type"] == "pilots" for spec in chain.blocks.values())
+    """The last test shows it."""
     padded = chain.sends_bits and chain.blocks["source"]["copies"] > 2
-    return not (AVOID_PHYSICAL_LAYER_FAULTS and chain.interferes and (estimated or padded))
+    return not (AVOID_PHYSICAL_LAYER_FAULTS and chain.interferes and padded)
 
 
 @pytest.mark.parametrize("seed", seeds(56, has_no_known_fault))
@@ -80,7 +79,6 @@ def test_on_every_wire_of_a_random_chain(seed):
     assert lies_in(results_of_chain(seed).link) == [], Chain(seed)
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the estimator leaves out the error of interpolation")
 @pytest.mark.parametrize("channel", [{"type": "doppler", "doppler": 0.05}, {"type": "tdl", "delay_spread": 4e-7}])
 def test_after_an_estimate_of_a_gain_that_changes(channel):
     flowgraph = after_a_modulator(
@@ -91,13 +89,14 @@ def test_after_an_estimate_of_a_gain_that_changes(channel):
     assert lies_in(run(flowgraph).link) == []
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the estimator counts its noise twice for other users")
-def test_after_an_estimate_of_a_shared_signal():
+@pytest.mark.parametrize("method", ["lmmse", "linear", "average"])
+@pytest.mark.parametrize("channel", ["awgn", "rayleigh"])
+def test_after_an_estimate_of_a_shared_signal(channel, method):
     flowgraph = after_a_modulator(
         sum={"type": "superposition"},
         pilots={"type": "pilots"},
-        channel={"type": "awgn", "snr_db": 0},
-        estimate={"type": "channel_estimator", "of": "pilots"},
+        channel={"type": channel, "snr_db": 0},
+        estimate={"type": "channel_estimator", "of": "pilots", "method": method},
     )
     assert lies_in(run(flowgraph, {"source.copies": 2}).link) == []
 

@@ -54,6 +54,41 @@ def test_a_moving_tdl_has_the_doppler_of_its_speed():
     assert (gains * gains[:, :1].conj()).mean(0).numpy() == pytest.approx(expected, abs=0.06)
 
 
+@pytest.mark.parametrize("kind", [blocks.TDL, blocks.CDL])
+@pytest.mark.parametrize("model", "DE")
+def test_a_line_of_sight_has_any_phase_and_its_k_factor(kind, model):
+    gains = kind("noiseless", model, 30e-9, subcarriers=1)(ones(4000, 1)).gain
+    direct = {"D": 0.888, "E": 0.894}[model]  # From the tables of TR 38.901.
+    assert gains.mean().abs() < 0.05
+    assert gains.square().mean().abs() < 0.05
+    assert gains.abs().pow(4).mean() == pytest.approx(2 - direct**2, rel=0.05)
+
+
+def test_a_cdl_fades_as_fast_as_a_tdl_but_for_the_elevation_of_its_paths():
+    def change(kind):
+        gains = kind("noiseless", "C", speed=30, subcarriers=1)(ones(3000, 2)).gain
+        return gains.diff().abs().square().mean()
+
+    assert change(blocks.CDL) / change(blocks.TDL) == pytest.approx(0.92, abs=0.1)
+
+
+def test_doppler_at_rest_is_rician():
+    still, moving = (
+        channel(ones(40_000, 2)).gain for channel in (blocks.Rician("noiseless", 3), blocks.Doppler("noiseless", 0, 3))
+    )
+    assert complex(moving.mean()) == pytest.approx(complex(still.mean()), abs=0.015)
+    assert moving.abs().pow(4).mean() == pytest.approx(float(still.abs().pow(4).mean()), rel=0.04)
+
+
+@pytest.mark.parametrize("kind", [blocks.TDL, blocks.CDL])
+@pytest.mark.parametrize("model", "AD")
+def test_multipath_has_the_correlation_that_it_states(kind, model):
+    channel, places = kind("noiseless", model, 2e-6, 8, subcarriers=6, spacing=3e3, prefix=1), torch.arange(60)
+    gains = channel(ones(2000, 60)).gain
+    stated = channel.gain_statistics(60).correlation(places, places[2:3])
+    assert (gains * gains[:, 2:3].conj()).mean(0).numpy() == pytest.approx(stated.numpy(), abs=0.08)
+
+
 def assert_agrees(row, errors_per_frame):
     half = 1.96 * stats.sem(errors_per_frame)
     assert row.low <= errors_per_frame.mean() + half

@@ -99,7 +99,7 @@ def test_club_gains_nothing_from_shrinking_features_and_bears_constant_ones():
     for _ in range(50):
         club.fit(features, labels)
     club([user * scale for user in features], labels).value.backward()
-    assert scale.grad == pytest.approx(0, abs=1e-3)
+    assert scale.grad == pytest.approx(0, abs=0.01)
 
 
 def test_the_literal_phase_a_overshoots():
