@@ -1,8 +1,9 @@
 """What a receiver can know of a channel before it hears a frame."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, Self
 
 import torch
 from torch import Tensor
@@ -24,7 +25,6 @@ class GainStatistics(NamedTuple):
 STEADY = GainStatistics(lambda first, second: 1.0, lambda places: 1.0)
 
 
-@runtime_checkable
 class StatesGains(Protocol):
     def gain_statistics(self, uses: int) -> GainStatistics:
         """For a channel: those of a frame of this length."""
@@ -56,6 +56,13 @@ class RowStatistics:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, RowStatistics) and self._key == other._key
+
+    def without_mean(self) -> Self:
+        """Those of the same gains at any common phase."""
+        other = copy.copy(self)
+        other._parts = [GainStatistics(part.correlation) for part in self._parts]
+        other._key = (*self._key, None)
+        return other
 
     def mean(self, places: Tensor) -> Tensor:
         return _product([part.mean(places) for part in self._parts], places)

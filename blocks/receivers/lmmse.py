@@ -52,12 +52,15 @@ def lmmse(heard: Tensor, noise: Tensor, statistics: RowStatistics, every: int, s
 @functools.lru_cache(64)
 @torch.inference_mode(False)
 def _plan(statistics: RowStatistics, every: int, stretch: int | None, device: torch.device) -> _Plan:
+    places = torch.arange(0, statistics.uses, every, device="cpu"), data_places(statistics.uses, every)
+    # A mean that drifts would need a filter for each tile, and so many pilots tell as much as it does.
+    if len(places[0]) > 2 * _MOST_PILOTS and statistics.mean(places[0]).diff().any():
+        statistics = statistics.without_mean()
     kinds: dict[bytes, list[tuple[Tensor, Tensor]]] = {}
     for pilots, data in _tiles(statistics.uses, every, min(stretch or statistics.uses, statistics.uses)):
         kinds.setdefault(_likeness(statistics, pilots, data), []).append((pilots, data))
     filters = [_filter(statistics, tiles, every, stretch) for tiles in kinds.values()]
     order = torch.cat([data for tiles in kinds.values() for _, data in tiles]).argsort()
-    places = torch.arange(0, statistics.uses, every, device="cpu"), data_places(statistics.uses, every)
     return _Plan(
         [_Filter(*(tensor.to(device) for tensor in part)) for part in filters],
         order.to(device),

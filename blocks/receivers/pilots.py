@@ -173,6 +173,7 @@ class NoCSI(Receiver, type="no_csi"):
     def forward(self, received: Signal, sent: Signal) -> Signal:
         channels, device = [block for block in self._channels if isinstance(block, Channel)], sent.samples.device
         noise = sum(channel.noise_variance(sent) for channel in channels)
+        variance: Tensor | float
         if statistics := statistics_of(self._channels, sent.uses):
             places = torch.arange(sent.uses, device="cpu")
             power = statistics.power(places)

@@ -68,7 +68,8 @@ class Multipath(NamedTuple):
             if k_factor:
                 paths[:, :1] += k_factor * clarke(turns * model._los_zoa.double().sin())
             paths = (paths / (1 + k_factor)).to(torch.complex128)
-        return paths @ (-2j * math.pi * torch.outer(delays.double(), hertz)).exp()
+        table: Tensor = paths @ (-2j * math.pi * torch.outer(delays.double(), hertz)).exp()
+        return table
 
 
 @kept

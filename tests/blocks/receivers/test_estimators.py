@@ -1,3 +1,4 @@
+import dataclasses
 import math
 
 import numpy as np
@@ -102,7 +103,9 @@ def test_lmmse_joins_the_ofdm_symbols_of_a_still_channel():
     assert heard.noise_variance.numpy() == pytest.approx(noise + noise / (36 + noise), rel=1e-4)
 
 
-@pytest.mark.parametrize("channel", [DOPPLER | {"doppler": 0.004}, TDL | {"subcarriers": 601, "speed": 30}], ids=str)
+@pytest.mark.parametrize(
+    "channel", [DOPPLER | {"doppler": 0.004}, {"type": "phase_noise"}, TDL | {"subcarriers": 601, "speed": 30}], ids=str
+)
 @pytest.mark.parametrize("method", ["lmmse", "average"])
 def test_long_frames_are_estimated_in_windows(channel, method):
     link = link_of(channel, method=method, symbols=6000)
@@ -121,11 +124,11 @@ def test_after_a_relay_that_amplifies_a_fade(method):
 
 @pytest.mark.parametrize("method", ["lmmse", "linear"])
 def test_gradients_pass_the_estimate(method):
-    link = link_of(DOPPLER, method=method)
+    link, scale = link_of(DOPPLER, method=method), torch.ones((), requires_grad=True)
     heard = wires_of(link, 3)["channel"]
-    estimated = link["estimator"](heard.scaled(torch.ones(heard.uses, requires_grad=True)))
-    assert estimated.gain.requires_grad
-    assert estimated.samples.requires_grad
+    size = link["estimator"](dataclasses.replace(heard, samples=heard.samples * scale)).gain.abs().sum()
+    size.backward()
+    assert float(scale.grad) == pytest.approx(size.item(), rel=1e-4)
 
 
 class Spinning(blocks.Rayleigh, type="spinning_rayleigh"):
