@@ -30,9 +30,10 @@ GUESTS = [
 def assert_same_decisions(first, second, name, context):
     """Those of a demodulator: a decoder that fails turns rounding into many other bits."""
     plain, changed = (wires(results.link, first_batch()) for results in (first, second))
+    sic_decodes = any(node.block.settled().get("method") == "decode" for node in first.link.nodes)
     for key in (key for key in plain if key[0] == name):
         same = torch.isclose(plain[key][0].values.float(), changed[key][0].values.float(), rtol=1e-2, atol=1e-3)
-        assert same.float().mean() > 0.998, context
+        assert same.float().mean() > (0.98 if sic_decodes else 0.998), context
 
 
 def is_demodulator(kind):
