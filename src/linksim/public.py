@@ -1,6 +1,7 @@
 """The public names. To add one, import it here: `linksim` reads this file, and imports each name at its first use."""
 
 from linksim import blocks
+from linksim.blocks.base.gain_statistics import GainStatistics
 from linksim.simulator.api import check, run, show
 from linksim.simulator.common import events
 from linksim.simulator.common.errors import LinkError, Mistake

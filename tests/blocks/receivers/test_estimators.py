@@ -8,9 +8,7 @@ from helpers import UNCODED, error_of, uncoded
 from scipy import special
 
 import linksim
-from linksim import Batch, Channel, Signal, blocks
-from linksim.blocks.base.gain_statistics import GainStatistics
-from linksim.simulator.protocol.signature import RunTime
+from linksim import Batch, Channel, GainStatistics, RunTime, Signal, blocks
 
 
 def link_of(*channels, method="auto", every=4, symbols=108, snr_db=20, order=4, **more):
