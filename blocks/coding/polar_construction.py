@@ -34,7 +34,7 @@ class Segment:
 
     @property
     def checks(self) -> Indices:
-        return np.r_[self.crc, self.parity]
+        return np.concatenate([self.crc, self.parity])
 
 
 def segment_count(k: int, n: int) -> int:

@@ -10,10 +10,11 @@ from linksim.simulator.graph.link import Link
 from linksim.simulator.graph.node import trainable
 from linksim.simulator.language.flowgraph import Flowgraph
 from linksim.simulator.numerics import tensor_files
+from linksim.simulator.protocol.abilities import HoldsData
 from linksim.simulator.protocol.signature import run_time_parameters
 from linksim.simulator.storage.fingerprints import node_fingerprint, training_settings
 from linksim.simulator.storage.read_files import files_needed, stored_files
-from linksim.simulator.storage.stored_data import HoldsData, require_fair_test
+from linksim.simulator.storage.stored_data import require_fair_test
 
 
 def _weights_file(flowgraph: Flowgraph, run_name: str) -> Path:

@@ -144,7 +144,7 @@ class Chain:
 
         kinds = [name for name in self.channels if self.impaired or name not in IMPAIRMENTS]
         if pilots:
-            kinds = FLAT if AVOID_PHYSICAL_LAYER_FAULTS else [name for name in kinds if name != "mimo"]
+            kinds = [name for name in kinds if name != "mimo"]
         copies = branches if branches > 1 else None
         if access == "uplink" or self.chance(0.2):
             self.add(
@@ -166,7 +166,7 @@ class Chain:
         self.senders *= branches
 
         if pilots:
-            method = self.pick(["linear", "average"])
+            method = self.pick(["auto", "linear", "average"])
             self.add("channel_estimator", of=pilots, method=method)
         if self.chance(0.3):
             self.add("equalizer", method="mmse")

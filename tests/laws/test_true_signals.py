@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from laws.chains import AVOID_PHYSICAL_LAYER_FAULTS, Chain, seeds
+from laws.chains import Chain, seeds
 from laws.families import MODEMS, REQUIRED, TYPES, required, spec_of, turning
 from laws.running import first_batch, results_of_chain, run, unless_refused, wires
 
@@ -71,7 +71,7 @@ def test_after_mimo_detection(pilots, snr_db):
 def has_no_known_fault(chain):
     """The last test shows it."""
     padded = chain.sends_bits and chain.blocks["source"]["copies"] > 2
-    return not (AVOID_PHYSICAL_LAYER_FAULTS and chain.interferes and padded)
+    return not (chain.interferes and padded)
 
 
 @pytest.mark.parametrize("seed", seeds(56, has_no_known_fault))
