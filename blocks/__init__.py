@@ -7,7 +7,7 @@ from linksim.blocks.channels.impairments import Clipping, FrequencyOffset, Phase
 from linksim.blocks.channels.mimo import MIMO
 from linksim.blocks.channels.ofdm import CDL, TDL
 from linksim.blocks.channels.recordings import SigMFSink, SigMFSource
-from linksim.blocks.coding.codes import ChannelDecoder
+from linksim.blocks.coding.codes import ChannelDecoder, SoftDecoder
 from linksim.blocks.coding.convolutional import Convolutional
 from linksim.blocks.coding.crc import CRC, CRCCheck
 from linksim.blocks.coding.interleaving import Deinterleaver, Interleaver
@@ -141,6 +141,7 @@ __all__ = [
     "SideInformation",
     "SigMFSink",
     "SigMFSource",
+    "SoftDecoder",
     "SoftDemodulator",
     "Superposition",
     "SymbolEntropy",

@@ -1,6 +1,7 @@
-"""What channel codes share: their sizes, the cutting of a payload into codewords, and the decoder block."""
+"""What channel codes share: their sizes, the cutting of a payload into codewords, and the decoder blocks."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Annotated, ClassVar
 
@@ -9,12 +10,13 @@ from pydantic import AfterValidator, Field
 from torch import Tensor
 
 from linksim.blocks.base.limits import Length, limit_values
+from linksim.blocks.coding.bit_orders import Order, by_protection
+from linksim.blocks.coding.ratios import DecodedBits, hard_ratio, known_ratios
 from linksim.blocks.modulation.soft_demodulation import decided
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.block import Block
+from linksim.simulator.protocol.header import Header
 from linksim.simulator.protocol.ports import LLR, Bits
-
-_HARD_LLR = 2.5  # How sure a decoder is of a hard bit: as if 8% were wrong.
 
 
 def fraction(rate: float | str) -> Fraction:
@@ -51,6 +53,7 @@ class Code(Block):
     """An encoder that also knows how to decode. Subclasses work on single codewords, [codewords, bits]."""
 
     least_k: ClassVar[int] = 1
+    bits_per_symbol = 1  # Above 1, each codeword is interleaved for such symbols.
 
     def __init__(self, k: int | None, n: int | None, rate: float | str | None) -> None:
         super().__init__()
@@ -73,6 +76,13 @@ class Code(Block):
         """Values that are positive for a 1. If they carry a gradient, they are LLRs."""
         raise NotImplementedError
 
+    def soft_decode(self, ratios: Tensor, k: int) -> Tensor:
+        """The a-posteriori LLRs of the payload."""
+        raise LinkError(
+            f"this needs LLRs, and the decoder of {type(self).__name__} gives none. "
+            "Give that code a soft_decode method, or make it the outermost one."
+        )
+
     def stays_uniform(self, k: int) -> bool:
         """Whether neighbouring coded bits are independent, so that all symbols are equally likely."""
         return False
@@ -89,6 +99,11 @@ class Code(Block):
         k, n = self.sizes(length)
         return math.ceil(length / k) * self.sent_length(k, n)
 
+    def order(self, length: int, device: torch.device) -> Order:
+        """In which the coded bits of a payload of this length are sent."""
+        word_length = self.sent_length(*self.sizes(length))
+        return by_protection(self.length_after(length), word_length, self.bits_per_symbol, device)
+
     def build(self, bits: Bits) -> None:
         self.length = bits.values.shape[1]
 
@@ -99,32 +114,75 @@ class Code(Block):
         limit_values(self.length_after(length))
         padded = torch.nn.functional.pad(bits.values, (0, -length % k))
         coded = self.encode(padded.reshape(-1, k), n).reshape(frames, -1).int()
+        if self.bits_per_symbol > 1:
+            coded = self.order(length, coded.device).apply(coded)
         uniform = bits.uniform and not length % k and self.stays_uniform(k)
-        return Bits(coded, None, uniform, header=self.noted(length))
+        notes = {id(self): length, id(Code): (coded.shape[1], self.sent_length(k, n))}
+        return Bits(coded, None, uniform, header=Header(notes=notes))
 
     def summary(self) -> str:
         k, n = self.sizes(self.length)
         return f"{math.ceil(self.length / k)} x ({k}, {self.sent_length(k, n)}), padding {-self.length % k}"
 
 
-class ChannelDecoder(Block, type="channel_decoder"):
-    """Decodes any channel code, joins its codewords and drops its padding. Hard bits count as LLRs of ±2.5.
+def codeword_length(bits: Bits) -> int:
+    """By the last code on the way. A frame that is not that code's counts as one word."""
+    coded_length, word_length = bits.header.notes.get(id(Code), (0, 0))
+    return int(word_length if coded_length == bits.values.shape[1] else bits.values.shape[1])
 
-    - `of`: the code, which also has the decoder's settings.
-    """
+
+class Decoder(Block):
+    """Cuts a frame into its codewords, and joins their payloads without the padding."""
 
     def __init__(self, of: Code) -> None:
         super().__init__()
         self.of = of
 
-    def forward(self, received: LLR | Bits) -> Bits:
-        ratios = received.values if isinstance(received, LLR) else (2.0 * received.values - 1) * _HARD_LLR
+    def heard(self, received: LLR | Bits) -> tuple[Tensor, int]:
+        """The frame's LLRs, and the length of its payload."""
         length = self.of.note_on(received, self.of.length)
-        if ratios.shape[1] != (expected := self.of.length_after(length)):
+        if received.values.shape[1] != (expected := self.of.length_after(length)):
             raise LinkError(
-                f"the code sent {expected} bits, but this gets {ratios.shape[1]}. "
+                f"the code sent {expected} bits, but this gets {received.values.shape[1]}. "
                 "Undo each step between them, with of on the blocks that do."
             )
+        if (ratios := known_ratios(received)) is None:
+            ratios = (2.0 * received.values - 1) * hard_ratio(float(self.of.rate))
+        return ratios, length
+
+    def by_codeword(self, decode: Callable[[Tensor, int], Tensor], ratios: Tensor, length: int) -> Tensor:
+        if self.of.bits_per_symbol > 1:
+            ratios = self.of.order(length, ratios.device).inverse().apply(ratios)
         k, n = self.of.sizes(length)
-        scores = self.of.decode(ratios.reshape(-1, self.of.sent_length(k, n)), k).reshape(len(ratios), -1)
-        return decided(scores[:, :length])
+        return decode(ratios.reshape(-1, self.of.sent_length(k, n)), k).reshape(len(ratios), -1)[:, :length]
+
+
+class ChannelDecoder(Decoder, type="channel_decoder"):
+    """Decodes any channel code, joins its codewords and drops its padding.
+
+    Its bits bring their LLRs to an outer code's decoder, also through `deinterleaver` and `crc_check`. Other bits
+    count as those of the worst binary symmetric channel that a good code of this rate corrects.
+
+    - `of`: the code, which also has the decoder's settings.
+    """
+
+    def forward(self, received: LLR | Bits) -> Bits:
+        heard = self.heard(received)
+        bits = decided(self.by_codeword(self.of.decode, *heard))
+        return DecodedBits(bits.values, bits.soft, decided=bits.values, beliefs=self._beliefs, header=self.noted(heard))
+
+    def _beliefs(self, bits: Bits) -> Tensor:
+        ratios, length = self.note_on(bits)  # Padded, if the batch had longer frames.
+        return self.by_codeword(self.of.soft_decode, ratios[:, : self.of.length_after(length)], length)
+
+
+class SoftDecoder(Decoder, type="soft_decoder"):
+    """Decodes as `channel_decoder` does, and gives the a-posteriori LLR of each payload bit.
+
+    They are exact for `repetition` and `convolutional`. For `ldpc` they are the beliefs when its decoder stops.
+
+    - `of`: the code, which also has the decoder's settings.
+    """
+
+    def forward(self, received: LLR | Bits) -> LLR:
+        return LLR(self.by_codeword(self.of.soft_decode, *self.heard(received)))

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from fractions import Fraction
 from typing import Annotated
 
@@ -11,14 +12,16 @@ from pydantic import Field
 from torch import Tensor
 
 from linksim.blocks.base.sionna_adapter import channel_codes
+from linksim.blocks.coding import bcjr_decoder
 from linksim.blocks.coding.codes import Code, CodedBits, CodeRate, PayloadBits
+from linksim.blocks.coding.ratios import CERTAIN
 from linksim.blocks.modulation.bit_packing import bit_table
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics.devices import has_kernels
 
 
 class Convolutional(Code, type="convolutional"):
-    """A convolutional code of rate 1/2 or 1/3, with soft Viterbi decoding. No gradient passes.
+    """A convolutional code of rate 1/2 or 1/3, with soft Viterbi decoding, and BCJR for LLRs. No gradient passes.
 
     Each codeword ends in `constraint_length` - 1 zeros, whose coded bits come on top of n and count as channel uses.
 
@@ -58,19 +61,28 @@ class Convolutional(Code, type="convolutional"):
         polynomials = channel_codes.convolutional_polynomials(self.rate.denominator, self.constraint_length)
         return [list(map(int, each)) for each in polynomials]
 
+    def _outputs(self) -> Tensor:
+        """The coded bits for each content of the register."""
+        registers = bit_table(2**self.constraint_length, torch.device("cpu"))
+        return registers @ registers.new_tensor(self._taps()).T % 2
+
+    def _by_step(self, ratios: Tensor) -> Tensor:
+        return ratios.detach().clamp(-CERTAIN, CERTAIN).float().unflatten(1, (-1, self.rate.denominator))
+
     def decode(self, ratios: Tensor, k: int) -> Tensor:
-        # Viterbi ignores the scale, and its sums must stay far below the penalty of impossible states.
-        scaled = ratios.detach() / ratios.detach().abs().amax(1, keepdim=True).clamp_min(1e-30)
+        steps = self._by_step(ratios)
         if not has_kernels(ratios.device):
             decoder = channel_codes.viterbi_decoder(self.rate.denominator, self.constraint_length, k, ratios.device)
-            bits: Tensor = decoder(scaled)
-            return bits - 0.5
+            # Viterbi ignores the scale, and Sionna's sums must stay far below its penalty for impossible states.
+            bits: Tensor = decoder(torch.nn.functional.normalize(steps.flatten(1).double(), math.inf, eps=1e-300))
+            return bits.float() - 0.5
         from linksim.blocks.coding.viterbi_decoder import decode
         from linksim.simulator.numerics.compiled import on_all_threads
 
-        registers = bit_table(2**self.constraint_length, ratios.device).numpy()
-        outputs = (registers @ np.transpose(self._taps()) % 2 @ 2 ** np.arange(self.rate.denominator)).astype(np.int32)
-        given = scaled.float().contiguous().view(len(scaled), -1, self.rate.denominator).numpy()
-        decoded = np.empty((len(given), k), np.uint8)
+        outputs = (self._outputs().numpy() @ 2 ** np.arange(self.rate.denominator)).astype(np.int32)
+        given, decoded = steps.contiguous().numpy(), np.empty((len(steps), k), np.uint8)
         on_all_threads(lambda part: decode(given[part], outputs, decoded[part]), len(given), 64)
         return torch.from_numpy(decoded) - 0.5
+
+    def soft_decode(self, ratios: Tensor, k: int) -> Tensor:
+        return bcjr_decoder.decode(self._by_step(ratios), self._outputs(), k)

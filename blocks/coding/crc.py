@@ -1,5 +1,6 @@
 """Cyclic redundancy checks."""
 
+import dataclasses
 from typing import Literal, NamedTuple
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from linksim.blocks.base.sionna_adapter import channel_codes
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.block import Block
+from linksim.simulator.protocol.header import BLANK
 from linksim.simulator.protocol.ports import Bits
 from linksim.simulator.protocol.tallies import Rate
 
@@ -67,4 +69,7 @@ class CRCCheck(Block, type="crc_check"):
             raise LinkError(f"the CRC sent {length + self.of.bits} bits, but this gets {bits.values.shape[1]}.")
         payload = bits.values[:, :length]
         valid = (self.of.parity(payload) == bits.values[:, length:]).all(1)
-        return Checked(Bits(payload, None if bits.soft is None else bits.soft[:, :length], valid=valid), Rate(~valid))
+        soft = None if bits.soft is None else bits.soft[:, :length]
+        # A copy, so that a decoder's bits keep their LLRs.
+        checked = dataclasses.replace(bits, values=payload, soft=soft, uniform=False, valid=valid, header=BLANK)
+        return Checked(checked, Rate(~valid))

@@ -1,12 +1,11 @@
 """Reorders a frame's bits, so that a burst of errors is spread over its codewords."""
 
-import dataclasses
-import functools
-
 import torch
-from torch import Tensor
 
 from linksim.blocks.base.limits import Length
+from linksim.blocks.coding.bit_orders import Order, by_columns, by_protection, shuffled
+from linksim.blocks.coding.codes import codeword_length
+from linksim.blocks.coding.ratios import known_ratios
 from linksim.blocks.modulation.modulators import Modulator
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.block import Block
@@ -18,8 +17,8 @@ class Interleaver(Block, type="interleaver"):
     """Sends a frame's bits in a pseudo-random order, the same in every frame and run.
 
     - `rows`: instead, write the bits into this many rows, and read them column by column.
-    - `of`: a modulator, for as many rows as a symbol has bits. That is the bit interleaver of 5G LDPC, which gives
-      the payload the best protected bits of QAM.
+    - `of`: instead, a modulator, for the bit interleaver of 5G LDPC. It works on each codeword by itself, and gives
+      its first bits, the payload, the best protected bits of QAM. `ldpc` then leaves that to this block.
     """
 
     def __init__(self, rows: Length | None = None, of: Modulator | None = None) -> None:
@@ -28,25 +27,27 @@ class Interleaver(Block, type="interleaver"):
             raise LinkError("give rows or of, not both.")
         self.rows, self.of = rows, of
 
-    def orders(self, length: int, device: torch.device) -> tuple[Tensor, Tensor]:
-        """The order in which a frame's bits are sent, and its inverse."""
-        return _orders(length, (self.of.size - 1).bit_length() if self.of else self.rows, device)
+    def order(self, length: int, word_length: int, device: torch.device) -> Order:
+        if self.of:
+            return by_protection(length, word_length, (self.of.size - 1).bit_length(), device)
+        return by_columns(length, self.rows, device) if self.rows else shuffled(length, device)
 
     def build(self, bits: Bits) -> None:
-        self.length = bits.values.shape[1]
+        self.sizes = bits.values.shape[1], codeword_length(bits)
 
     def length_after(self, length: int) -> int:
         return length
 
     def forward(self, bits: Bits) -> Bits:
-        order, _ = self.orders(length := bits.values.shape[1], bits.values.device)
-        soft = None if bits.soft is None else _reordered(bits.soft, order)
-        header = Header(notes={id(self): length}, sent=_reordered_mask(bits.header.sent, order))
-        return dataclasses.replace(bits, values=_reordered(bits.values, order), soft=soft, header=header)
+        sizes = bits.values.shape[1], codeword_length(bits)
+        order = self.order(*sizes, bits.values.device)
+        soft, sent = (None if part is None else order.apply(part) for part in (bits.soft, bits.header.sent))
+        header = Header(notes={id(self): sizes}, sent=sent)
+        return Bits(order.apply(bits.values), soft, bits.uniform, bits.payload_bits, bits.valid, header=header)
 
 
 class Deinterleaver(Block, type="deinterleaver"):
-    """Puts LLRs back into their order.
+    """Puts LLRs back into their order. Of bits from `channel_decoder`, it takes the LLRs.
 
     - `of`: the interleaver.
     """
@@ -55,25 +56,10 @@ class Deinterleaver(Block, type="deinterleaver"):
         super().__init__()
         self.of = of
 
-    def forward(self, llr: LLR) -> LLR:
-        _, inverse = self.of.orders(self.of.note_on(llr, self.of.length), llr.values.device)
-        return LLR(_reordered(llr.values, inverse), header=Header(sent=_reordered_mask(llr.header.sent, inverse)))
-
-
-@functools.lru_cache(64)
-def _orders(length: int, rows: int | None, device: torch.device) -> tuple[Tensor, Tensor]:
-    if rows:
-        order = (torch.arange(length, device="cpu") % -(-length // rows)).argsort(stable=True)
-    else:
-        order = torch.randperm(length, generator=torch.Generator().manual_seed(length), device="cpu")
-    return order.to(device), order.argsort().to(device)
-
-
-def _reordered_mask(sent: Tensor | None, order: Tensor) -> Tensor | None:
-    return None if sent is None else sent[order]
-
-
-def _reordered(values: Tensor, order: Tensor) -> Tensor:
-    if values.shape[1] != len(order):
-        raise LinkError(f"the interleaver has frames of {len(order)} bits, not {values.shape[1]}.")
-    return values.gather(1, order.expand(len(values), -1))
+    def forward(self, llr: LLR | Bits) -> LLR:
+        if (ratios := known_ratios(llr)) is None:
+            raise LinkError("this takes LLRs or a decoder's bits, and gets hard bits. Use soft_demodulator.")
+        length, word_length = self.of.note_on(llr, self.of.sizes)
+        order = self.of.order(length, word_length, ratios.device).inverse()
+        sent = None if llr.header.sent is None else order.apply(llr.header.sent)
+        return LLR(order.apply(ratios), header=Header(sent=sent))

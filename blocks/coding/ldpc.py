@@ -1,26 +1,38 @@
 """The LDPC code of 5G NR."""
 
+import bisect
+from collections.abc import Iterator
 from fractions import Fraction
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 from torch import Tensor
 
-from linksim.blocks.base.sionna_adapter import channel_codes
-from linksim.blocks.coding.codes import Code, CodedBits, CodeRate, PayloadBits
+from linksim.blocks.coding import ldpc_tensor_decoder
+from linksim.blocks.coding.codes import Code, CodedBits, CodeRate, Decoder, PayloadBits
+from linksim.blocks.coding.crc import CRC
+from linksim.blocks.coding.interleaving import Interleaver
+from linksim.blocks.coding.ldpc_graph import graph_of, is_decodable
+from linksim.blocks.modulation.bit_packing import BitsToIndex
+from linksim.blocks.modulation.modulators import Modulator
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics.devices import has_kernels
+from linksim.simulator.protocol.site import Site
+
+_ITERATIONS = 20
 
 
 class LDPC(Code, type="ldpc"):
-    """5G LDPC (3GPP TS 38.212), decoded by belief propagation.
+    """5G LDPC (3GPP TS 38.212), decoded by sum-product until a codeword's checks hold.
 
-    k runs from 12 to 8448, and to 3824 below rate 1/3. The rate runs from 1/5 to 0.95, and less far for short
-    codes. In training, gradients pass the decoder, which then floods, but not the encoder.
+    k runs from 12 to 8448, and to 3840 at rates up to 1/4. The rate runs up to 0.95, and less far for short codes.
+    Low rates repeat the circular buffer. The base graph follows from the rate and from k, less the bits of a `crc`
+    just before. In training, gradients pass the decoder, but not the encoder.
 
     - `iterations`: the most iterations of the decoder.
-    - `schedule`: `layered` needs about half the iterations of `flooding`, Sionna's default. On a CPU it runs in
-      linksim's own fast decoder, which stops a codeword once its checks hold.
+    - `schedule`: `layered` needs about half the iterations of `flooding`, Sionna's default.
+    - `bits_per_symbol`: for the standard's bit interleaver, which gives the payload the best protected bits of QAM.
+      By default it is the modulator's, if `bits_to_index` takes the codewords straight there. 1 switches it off.
     """
 
     least_k = 12
@@ -30,38 +42,85 @@ class LDPC(Code, type="ldpc"):
         k: PayloadBits = None,
         n: CodedBits = None,
         rate: CodeRate = None,
-        iterations: Annotated[int, Field(ge=1, le=1000)] = 20,
+        iterations: Annotated[int, Field(ge=1, le=1000)] = _ITERATIONS,
         schedule: Literal["layered", "flooding"] = "layered",
+        bits_per_symbol: Annotated[int, Field(ge=1, le=64)] | None = None,
     ) -> None:
         super().__init__(k, n, rate)
-        self.iterations, self.schedule = iterations, schedule
+        self.iterations, self.flooding, self.crc_bits = iterations, schedule == "flooding", 0
+        self.given_bits_per_symbol, self.bits_per_symbol = bits_per_symbol, bits_per_symbol or 1
+
+    def attach(self, node: Site) -> None:
+        takers = list(_takers(node))
+        modulators = {
+            modulator: taker.block
+            for taker in takers
+            if isinstance(taker.block, BitsToIndex)
+            for modulator in _takers(taker)
+            if isinstance(modulator.block, Modulator)
+        }
+        node.looks_at = [*node.producers, *takers, *modulators]
+        self.crc_bits = sum(producer.block.bits for producer in node.producers if isinstance(producer.block, CRC))
+        interleavers = [taker.name for taker in takers if isinstance(taker.block, Interleaver) and taker.of]
+        if interleavers and self.bits_per_symbol > 1:
+            raise LinkError(f"bits_per_symbol and {interleavers[0]} would both interleave. Leave one of them out.")
+        # A decoder of the user's own would not know of the interleaver.
+        if not self.given_bits_per_symbol and not interleavers and _is_decoded(node):
+            self.bits_per_symbol = max((pack.width for pack in modulators.values()), default=1)
+
+    def settled(self) -> dict[str, Any]:
+        return {"bits_per_symbol": self.bits_per_symbol} if self.bits_per_symbol > 1 else {}
 
     def most_k(self) -> int:
-        return 8448 if self.rate >= Fraction(1, 3) else 3824
+        return 8448 if self.rate > Fraction(1, 4) else 3840
+
+    def base_graph(self, k: int) -> int:
+        """TS 38.212, 7.2.2."""
+        payload = k - self.crc_bits
+        is_small = payload <= 292 or (payload <= 3824 and k <= 3840 and self.rate <= Fraction(67, 100))
+        return 2 if is_small or self.rate <= Fraction(1, 4) else 1
 
     def check(self, k: int, n: int) -> None:
-        if not Fraction(1, 5) <= self.rate <= Fraction(19, 20):
-            raise LinkError(f"5G LDPC has rates from 0.2 to 0.95, not {float(self.rate):.3g}.")
+        if self.rate > Fraction(19, 20):
+            raise LinkError(f"5G LDPC has rates up to 0.95, not {float(self.rate):.3g}.")
         if not self.least_k <= k <= self.most_k():
             raise LinkError(f"5G LDPC has k from 12 to {self.most_k()} at this rate, not {k}. Longer payloads are cut.")
+
+    def _require_decodable(self, k: int, n: int) -> None:
+        def suffices(sent: int) -> bool:  # Fewer iterations than the default are the user's choice.
+            return is_decodable(k, sent, self.base_graph(k), max(self.iterations, _ITERATIONS), self.flooding)
+
+        if not suffices(n):
+            least = bisect.bisect_left(range(2 * n), True, n, key=suffices)
+            raise LinkError(f"with k = {k}, 5G LDPC needs n of at least {least} to decode even without noise, not {n}.")
 
     def stays_uniform(self, k: int) -> bool:
         return k >= 64
 
     def encode(self, bits: Tensor, n: int) -> Tensor:
-        from linksim.blocks.coding.ldpc_graph import graph_of
-
-        graph = graph_of(bits.shape[1], n)  # It also refuses a code that cannot be decoded.
-        if has_kernels(bits.device):
-            return graph.encode(bits)
-        coded: Tensor = channel_codes.ldpc_encoder(bits.shape[1], n, bits.device)(bits.float())
-        return coded
+        self._require_decodable(k := bits.shape[1], n)
+        return graph_of(k, n, self.base_graph(k)).encode(bits)
 
     def decode(self, ratios: Tensor, k: int) -> Tensor:
-        n, schedule = ratios.shape[1], "flooding" if ratios.requires_grad else self.schedule
-        if has_kernels(ratios.device) and schedule == "layered":
-            from linksim.blocks.coding.ldpc_graph import graph_of
+        graph = graph_of(k, ratios.shape[1], self.base_graph(k))
+        if ratios.requires_grad or not has_kernels(ratios.device):
+            return ldpc_tensor_decoder.decode(graph, graph.combined(ratios.float()), self.iterations, self.flooding)
+        from linksim.blocks.coding import ldpc_decoder
 
-            return graph_of(k, n).decode(ratios, self.iterations)
-        decoded: Tensor = channel_codes.ldpc_decoder(k, n, self.iterations, schedule, ratios.device)(ratios)
-        return decoded
+        return ldpc_decoder.decode(graph, graph.combined(ratios.float()), self.iterations, self.flooding)
+
+    def soft_decode(self, ratios: Tensor, k: int) -> Tensor:
+        return self.decode(ratios, k)
+
+
+def _takers(node: Site) -> Iterator[Site]:
+    """The blocks that get a node's output as it is."""
+    for consumer in node.consumers:
+        yield from _takers(consumer) if consumer.hands_on else [consumer]
+
+
+def _is_decoded(code: Site) -> bool:
+    seen, newest = set(), {code}
+    while newest := {consumer for node in newest for consumer in node.consumers} - seen:
+        seen |= newest
+    return any(isinstance(node.block, Decoder) and node.of and node.of.name == code.name for node in seen)

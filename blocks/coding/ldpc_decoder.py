@@ -1,16 +1,37 @@
-"""Layered sum-product decoding of a quasi-cyclic code on the CPU.
+"""Sum-product decoding of a quasi-cyclic code on the CPU.
 
 A row of an array holds one circulant's worth of bits, each for several codewords side by side. A shift then leaves
 two unbroken runs of memory, and every step is a long loop of vector instructions.
 """
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from linksim.blocks.coding.box_plus import box_plus
-from linksim.simulator.numerics.compiled import Integers, Reals, inlined, kernel
+from linksim.blocks.coding.box_plus import correction
+from linksim.blocks.coding.ldpc_graph import TannerGraph
+from linksim.blocks.coding.ratios import CERTAIN
+from linksim.simulator.numerics.compiled import Integers, Reals, inlined, kernel, on_all_threads
 
 LANES = 16
-_LIMIT = np.float32(20)  # Of a message, as in Sionna.
+_LIMIT = np.float32(CERTAIN)
+
+
+def decode(graph: TannerGraph, ratios: Tensor, iterations: int, flooding: bool) -> Tensor:
+    """The payload's beliefs, as they are when a codeword's checks first hold."""
+    given, decoded = ratios.contiguous().numpy(), np.empty((len(ratios), graph.k), np.float32)
+    layout = graph.starts, graph.edges, graph.priors.reshape(-1, graph.lifting), graph.sent
+    on_all_threads(lambda part: _decode(given[part], decoded[part], *layout, iterations, flooding), len(given), 32)
+    return torch.from_numpy(decoded)
+
+
+@inlined
+def _box_plus(first: Reals, second: Reals, result: Reals) -> None:
+    """The log P(0) / P(1) of the sum of two bits. The weaker keeps its digits, however sure the other is."""
+    for place in range(len(result)):
+        one, other = first[place], second[place]
+        weaker = max(min(one, other), -max(one, other))
+        result[place] = weaker + correction(abs(one + other)) - correction(abs(one - other))
 
 
 @inlined
@@ -33,26 +54,32 @@ def _flip_by(signs: Integers, odd: Integers) -> None:
 
 
 @inlined
-def _update_layer(beliefs: Reals, messages: Reals, edges: Integers, kept: Reals, work: Reals) -> None:
+def _gather(beliefs: Reals, messages: Reals, edges: Integers, kept: Reals, result: Reals) -> None:
+    """Each edge's belief without its own last message, in the order of the checks."""
+    length = beliefs.shape[1]
+    for edge in range(len(edges)):
+        belief, shift = beliefs[edges[edge, 0]], edges[edge, 1] * LANES
+        _take_out(belief[shift:], messages[edge], kept, result[edge, : length - shift])
+        _take_out(belief, messages[edge, length - shift :], kept, result[edge, length - shift :])
+
+
+@inlined
+def _update_layer(beliefs: Reals, messages: Reals, edges: Integers, incoming: Reals, work: Reals) -> None:
     """Each edge's message sums up all the other edges: those ahead of it, and those behind."""
     degree, length = len(edges), beliefs.shape[1]
-    incoming, ahead, behind, outgoing = work[0], work[1], work[2], work[3, 0]
-    for edge in range(degree):
-        belief, shift = beliefs[edges[edge, 0]], edges[edge, 1] * LANES
-        _take_out(belief[shift:], messages[edge], kept, incoming[edge, : length - shift])
-        _take_out(belief, messages[edge, length - shift :], kept, incoming[edge, length - shift :])
+    others, ahead, behind, outgoing = work[0], work[1], work[2], work[2, 2]
     for edge in range(1, degree - 1):
-        box_plus(ahead[edge - 1] if edge > 1 else incoming[0], incoming[edge], ahead[edge])
+        _box_plus(ahead[edge - 1] if edge > 1 else incoming[0], incoming[edge], ahead[edge])
     after = incoming[degree - 1]
     for edge in range(degree - 1, -1, -1):
         result = after if edge == 0 else ahead[edge - 1] if edge > 1 else incoming[0]
         if 0 < edge < degree - 1:
-            box_plus(result, after, outgoing)
-            box_plus(after, incoming[edge], behind[edge % 2])
+            _box_plus(result, after, outgoing)
+            _box_plus(after, incoming[edge], behind[edge % 2])
             result, after = outgoing, behind[edge % 2]
         belief, cut = beliefs[edges[edge, 0]], length - edges[edge, 1] * LANES
-        _put_in(incoming[edge], result, messages[edge], belief[length - cut :])
-        _put_in(incoming[edge, cut:], result[cut:], messages[edge, cut:], belief[: length - cut])
+        _put_in(others[edge], result, messages[edge], belief[length - cut :])
+        _put_in(others[edge, cut:], result[cut:], messages[edge, cut:], belief[: length - cut])
 
 
 @inlined
@@ -71,8 +98,15 @@ def _find_failures(beliefs: Reals, starts: Integers, edges: Integers, odd: Integ
 
 
 @kernel
-def decode(
-    ratios: Reals, decoded: Reals, starts: Integers, edges: Integers, priors: Reals, sent: Integers, limit: int
+def _decode(
+    ratios: Reals,
+    decoded: Reals,
+    starts: Integers,
+    edges: Integers,
+    priors: Reals,
+    sent: Integers,
+    limit: int,
+    flooding: bool,
 ) -> None:
     """`edges` holds a column and a shift each, and `starts` the first edge of each layer.
 
@@ -105,8 +139,12 @@ def decode(
                 waiting += 1
         if frames.max() < 0:
             return
+        before = beliefs.copy() if flooding else beliefs
         for layer in range(len(starts) - 1):
-            first, last = starts[layer], starts[layer + 1]
-            _update_layer(beliefs, messages[first:last], edges[first:last], kept.ravel(), work)
+            own = slice(starts[layer], starts[layer + 1])
+            _gather(beliefs, messages[own], edges[own], kept.ravel(), work[0])
+            if flooding:
+                _gather(before, messages[own], edges[own], kept.ravel(), work[3])
+            _update_layer(beliefs, messages[own], edges[own], work[3 if flooding else 0], work)
         _find_failures(beliefs, starts, edges, odd, failed.ravel())
         ages += 1

@@ -1,96 +1,97 @@
-"""Sionna's parity-check matrix of a 5G LDPC code, laid out for fast encoding and decoding on the CPU."""
+"""The parity checks of a 5G LDPC code, its encoder and its rate matching (3GPP TS 38.212, 5.2.2, 5.3.2 and 5.4.2.1)."""
 
 import functools
+from collections import Counter
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from scipy import sparse
 from torch import Tensor
 
 from linksim.blocks.base.sionna_adapter import channel_codes
-from linksim.blocks.coding import ldpc_decoder
-from linksim.simulator.common.errors import LinkError
-from linksim.simulator.numerics.compiled import Integers, Reals, kernel, on_all_threads
+from linksim.blocks.coding.ratios import CERTAIN
 
-_KNOWN_ZERO = 100.0  # The belief in a filler bit.
+_CORE = 4  # Past these layers, each check has a parity bit of its own.
+_SET_OF_LIFTING = {
+    factor << power: number
+    for number, factor in enumerate((2, 3, 5, 7, 9, 11, 13, 15))
+    for power in range(8)
+    if factor << power <= 384
+}
+
+
+def lifting_size(k: int, base_graph: int) -> int:
+    columns = 22 if base_graph == 1 else 10 if k > 640 else 9 if k > 560 else 8 if k > 192 else 6
+    return min(size for size in _SET_OF_LIFTING if columns * size >= k)
 
 
 class TannerGraph:
-    """The checks that matter for the bits that are sent, without the filler bits, which are known zeros."""
+    """The checks that matter for the bits that are sent: no layer of unsent parity bits, no column of filler bits.
 
-    def __init__(self, k: int, n: int) -> None:
-        encoder = channel_codes.ldpc_encoder(k, n, torch.device("cpu"))
-        z = int(encoder.z)
-        self.k, self.n, self.punctured = k, n, 2 * z
-        rows = max(4 * z, n + 2 * z - k)  # Past the core, each check has a parity bit of its own.
-        columns = np.r_[:k, encoder.k_ldpc : encoder.k_ldpc + rows]
-        checks = sparse.csr_array(encoder.pcm)[:rows][:, columns].astype(np.int32)
-        self.size, self.starts, self.bits = k + rows, checks.indptr.astype(np.int32), checks.indices.astype(np.int32)
-        # The sum of the four core layers leaves one parity bit per check. From there each check gives the next.
-        core = sum((checks[layer * z : (layer + 1) * z] for layer in range(1, 4)), checks[:z])
-        core.data %= 2
-        core.eliminate_zeros()
-        steps = sparse.vstack([core, checks], format="csr")
-        self.steps = steps.indptr.astype(np.int32), steps.indices.astype(np.int32)
-        if not self.decodable(n):
-            least = next(filter(self.decodable, range(n, self.size + 1)))
-            raise LinkError(f"with k = {k}, 5G LDPC needs n of at least {least} to decode even without noise, not {n}.")
-        self.layers = _layers(sparse.csr_array(encoder.pcm), z, k, int(encoder.k_ldpc), n)
+    A word is the payload, filler bits to the end of its last column, and the parity bits.
+    """
 
-    def decodable(self, n: int) -> bool:
-        """Whether the first n bits give the punctured ones. At high rates, those of short codes do not."""
-        known, before = np.zeros(self.size, bool), -1
-        known[self.punctured :][:n] = True
-        while before < (before := known.sum()):
-            _solve(np.zeros((self.size, 1), np.uint8), known, self.starts, self.bits)
-        return bool(known[: self.k].all())
+    def __init__(self, k: int, n: int, base_graph: int) -> None:
+        self.k, self.n = k, n
+        self.lifting = z = lifting_size(k, base_graph)
+        shifts = channel_codes.ldpc_base_graph(base_graph, _SET_OF_LIFTING[z])
+        first_parity, payload_columns = shifts.shape[1] - len(shifts), -(-k // z)
+        layers = min(len(shifts), max(_CORE, -((k - n - 2 * z) // z)))
+        shifts = shifts[:layers, np.r_[:payload_columns, first_parity : first_parity + layers]]
+        rows, columns = np.nonzero(shifts >= 0)
+        self.edges = np.stack([columns, shifts[rows, columns] % z], 1).astype(np.int32)
+        self.starts = np.searchsorted(rows, np.arange(layers + 1)).astype(np.int32)  # The first edge of each layer.
+        self.parity_start, self.size = payload_columns * z, (payload_columns + layers) * z
+        self.sent = np.r_[2 * z : k, self.parity_start : self.size][:n].astype(np.int32)  # One turn of the buffer.
+        self.priors = np.zeros(self.size, np.float32)  # log P(0) / P(1), before anything is received.
+        self.priors[k : self.parity_start] = CERTAIN
+        self.members = self.edges[:, :1] * z + (self.edges[:, 1:] + np.arange(z, dtype=np.int32)) % z
+
+    def layers(self, device: torch.device) -> tuple[Tensor, ...]:
+        """For each layer, [edges, checks]: the places in the word of each check's bits."""
+        return torch.from_numpy(self.members).to(device, torch.int64).split(np.diff(self.starts).tolist())
 
     def encode(self, bits: Tensor) -> Tensor:
-        word = torch.zeros(self.size, len(bits), dtype=torch.uint8, device="cpu")
+        z, layers = self.lifting, self.layers(bits.device)
+        word = torch.zeros(self.size, len(bits), dtype=torch.uint8, device=bits.device)
         word[: self.k] = bits.T
-        _solve(word.numpy(), known := np.arange(self.size) < self.k, *self.steps)
-        assert known.all()
-        return word[self.punctured : self.punctured + self.n].T
+        parities = word[self.parity_start :].unflatten(0, (-1, z))
 
-    def decode(self, ratios: Tensor, iterations: int) -> Tensor:
-        given = ratios.float().contiguous().numpy()
-        decoded = np.empty((len(given), self.k), np.float32)
+        def sums(members: Tensor) -> Tensor:
+            return word.index_select(0, members.flatten()).unflatten(0, members.shape).sum(0, dtype=torch.uint8) & 1
 
-        def work(part: slice) -> None:
-            ldpc_decoder.decode(given[part], decoded[part], *self.layers, iterations)
+        # In the sum of the core's layers, all parity bits cancel but for one circulant of the first column.
+        core = self.edges[: self.starts[_CORE]]
+        shift, _ = Counter(core[core[:, 0] * z == self.parity_start, 1].tolist()).most_common()[-1]
+        parities[0] = sums(torch.cat(layers[:_CORE])).roll(shift, 0)
+        for column, members in enumerate(layers[: _CORE - 1] + layers[_CORE:], 1):
+            parities[column] = sums(members)
+        once = word.index_select(0, torch.from_numpy(self.sent).to(bits.device)).T
+        return once if once.shape[1] == self.n else once.repeat(1, -(-self.n // once.shape[1]))[:, : self.n]
 
-        on_all_threads(work, len(given), 2 * ldpc_decoder.LANES)
-        return torch.from_numpy(decoded)
+    def combined(self, ratios: Tensor) -> Tensor:
+        """One LLR for each bit of `sent`: at low rates, the buffer is sent more than once."""
+        if (turn := len(self.sent)) == self.n:
+            return ratios
+        padded = torch.nn.functional.pad(ratios.clamp(-CERTAIN, CERTAIN), (0, -self.n % turn))
+        return padded.unflatten(1, (-1, turn)).sum(1)
+
+    def is_decodable(self, iterations: int, flooding: bool) -> bool:
+        """Whether the sent bits give the punctured ones in time. At high rates, those of short codes do not."""
+        known = self.priors > 0
+        known[self.sent] = True
+        for _ in range(iterations):
+            before = known.copy()
+            for members in np.split(self.members, self.starts[1:-1]):
+                unknowns = (~(before if flooding else known)[members]).sum(0)
+                known[members[:, unknowns == 1]] = True
+            if known[: self.k].all() or (known == before).all():
+                break
+        return bool(known[: self.k].all())
 
 
-graph_of = functools.lru_cache(256)(TannerGraph)
+graph_of = functools.lru_cache(64)(TannerGraph)
 
 
-def _layers(
-    matrix: sparse.csr_array, z: int, k: int, filled: int, n: int
-) -> tuple[Integers, Integers, Reals, Integers]:
-    """The circulants that the decoder needs: no layer of unsent parity bits, and no column of filler bits."""
-    count = max(4, -((k - n - 2 * z) // z))
-    end = -(-k // z) * z
-    firsts = matrix[: count * z : z][:, np.r_[:end, filled : filled + count * z]]
-    priors = np.zeros(end + count * z, np.float32)
-    priors[k:end] = _KNOWN_ZERO
-    edges = np.stack(np.divmod(firsts.indices, z), 1).astype(np.int32)
-    sent = np.r_[:k, end : len(priors)][2 * z :][:n].astype(np.int32)
-    return firsts.indptr.astype(np.int32), edges, priors.reshape(-1, z), sent
-
-
-@kernel
-def _solve(word: NDArray[np.uint8], known: NDArray[np.bool_], starts: Integers, bits: Integers) -> None:
-    """Work out each bit that is the only unknown of a check, in one pass over the checks."""
-    for check in range(len(starts) - 1):
-        members = bits[starts[check] : starts[check + 1]]
-        unknown = members[~known[members]]
-        if len(unknown) == 1:
-            parity = word[unknown[0]]
-            for member in members[known[members]]:
-                other = word[member]
-                for frame in range(len(parity)):
-                    parity[frame] ^= other[frame]
-            known[unknown[0]] = True
+@functools.lru_cache(4096)
+def is_decodable(k: int, n: int, base_graph: int, iterations: int, flooding: bool) -> bool:
+    return graph_of(k, n, base_graph).is_decodable(iterations, flooding)

@@ -24,3 +24,6 @@ class Repetition(Code, type="repetition"):
 
     def decode(self, ratios: Tensor, k: int) -> Tensor:
         return ratios.reshape(len(ratios), -1, k).sum(1)
+
+    def soft_decode(self, ratios: Tensor, k: int) -> Tensor:
+        return self.decode(ratios, k)

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from linksim.simulator.numerics.compiled import Integers, Reals, kernel
 
 _LANES = 128
+_STEPS_PER_RESET = 16
 
 
 @kernel
@@ -17,16 +18,25 @@ def decode(ratios: Reals, outputs: Integers, decoded: NDArray[np.uint8]) -> None
     steps, width, states = ratios.shape[1], ratios.shape[2], len(outputs) // 2
     for start in range(0, len(ratios), _LANES):
         lanes = min(_LANES, len(ratios) - start)
-        scores, following = np.full((states, lanes), -1e30, np.float32), np.empty((states, lanes), np.float32)
+        scores, following = np.full((states, lanes), -np.inf, np.float32), np.empty((states, lanes), np.float32)
         gains, choices = np.zeros((1 << width, lanes), np.float32), np.empty((steps, states, lanes), np.uint8)
-        scores[0] = 0
+        scores[0], heard = 0, np.empty(lanes, np.float32)
         for step in range(steps):
-            for lane in range(lanes):
-                gains[0, lane] = -scores[0, lane]  # Keeps the sums small, and so their digits.
-            for bit in range(width):
-                for pattern in range(1 << bit):
+            gains[0] = 0
+            if step % _STEPS_PER_RESET == 0:  # Keeps the best sums small, and so their digits.
+                gains[0] = np.inf
+                for state in range(states):
                     for lane in range(lanes):
-                        gains[pattern + (1 << bit), lane] = gains[pattern, lane] + ratios[start + lane, step, bit]
+                        gains[0, lane] = min(gains[0, lane], -scores[state, lane])
+            # A path pays only for the bits that contradict it, so a certain bit costs the others no digits.
+            for bit in range(width):
+                for lane in range(lanes):
+                    heard[lane] = ratios[start + lane, step, bit]
+                for pattern in range(1 << bit):
+                    zero, one = gains[pattern], gains[pattern + (1 << bit)]
+                    for lane in range(lanes):
+                        one[lane] = zero[lane] + min(heard[lane], np.float32(0))
+                        zero[lane] -= max(heard[lane], np.float32(0))
             for state in range(states):
                 before, even, odd = 2 * state % states, np.uint32(outputs[2 * state]), np.uint32(outputs[2 * state + 1])
                 for lane in range(lanes):

@@ -1,23 +1,25 @@
-"""Sionna's LDPC and convolutional codes, and its CRCs."""
+"""Sionna's LDPC base graphs, its convolutional codes and its CRCs."""
 
+from importlib import resources
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from linksim.blocks.base.sionna_adapter.library import building, kept, on, phy
 
 
 @kept
-def ldpc_encoder(k: int, n: int, device: torch.device) -> Any:
-    with building():
-        return phy().fec.ldpc.LDPC5GEncoder(k, n, **on(device))
-
-
-@kept
-def ldpc_decoder(k: int, n: int, iterations: int, schedule: str, device: torch.device) -> Any:
-    options = {"hard_out": False, "num_iter": iterations, "cn_schedule": schedule, **on(device)}
-    with building():
-        return phy().fec.ldpc.LDPC5GDecoder(ldpc_encoder(k, n, device), **options)
+def ldpc_base_graph(number: int, lifting_set: int) -> NDArray[np.int32]:
+    """The shifts of TS 38.212, Tables 5.3.2-2 and 5.3.2-3, and -1 where there is no edge."""
+    # Sionna's encoder shows them only lifted, and only for the codes that it supports.
+    text = (resources.files("sionna") / f"phy/fec/ldpc/codes/5G_bg{number}.csv").read_text("utf-8")
+    table = np.genfromtxt(text.splitlines()[2:], np.int32, delimiter=";", filling_values=0)
+    rows, columns = np.maximum.accumulate(table[:, 0]), table[:, 1]  # Only a row's first line names it.
+    shifts = np.full((rows.max() + 1, columns.max() + 1), -1, np.int32)
+    shifts[rows, columns] = table[:, 2 + lifting_set]
+    return shifts
 
 
 def convolutional_polynomials(outputs: int, constraint_length: int) -> tuple[str, ...]:
@@ -28,9 +30,10 @@ def convolutional_polynomials(outputs: int, constraint_length: int) -> tuple[str
 @kept
 def viterbi_decoder(outputs: int, constraint_length: int, k: int, device: torch.device) -> Any:
     """It keeps the first length that it sees, so `k` is part of the key."""
+    options = on(device) | {"precision": "double"}  # It lets its sums grow.
     polynomials = convolutional_polynomials(outputs, constraint_length)
     with building():
-        return phy().fec.conv.ViterbiDecoder(gen_poly=polynomials, terminate=True, **on(device))
+        return phy().fec.conv.ViterbiDecoder(gen_poly=polynomials, terminate=True, **options)
 
 
 @kept

@@ -2,9 +2,7 @@
 
 import contextlib
 import functools
-import io
 import sys
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -52,9 +50,8 @@ def following_torch(device: torch.device) -> Iterator[None]:
 
 @contextlib.contextmanager
 def building() -> Iterator[None]:
-    """Sionna prints advice about its own defaults, and raises where a code does not exist."""
+    """Sionna raises where a code does not exist."""
     try:
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-            yield
+        yield
     except (ValueError, AssertionError) as error:
         raise LinkError(f"Sionna has no such code: {error}") from None
