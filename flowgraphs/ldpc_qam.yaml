@@ -1,4 +1,4 @@
-# 5G LDPC over QAM with soft demodulation: bit and block error rates.
+# 5G LDPC, with its bit interleaver, over QAM with soft demodulation: bit and block error rates.
 vars: {k: 512, n: 1024, order: 16, snr_db: 7}
 
 blocks:

@@ -23,6 +23,8 @@ class Order(NamedTuple):
     def apply(self, values: Tensor) -> Tensor:
         if values.shape[-1] != len(self.sources):
             raise LinkError(f"the interleaver has frames of {len(self.sources)} bits, not {values.shape[-1]}.")
+        if values.dim() == 2 and values.T.is_contiguous():  # As the LDPC encoder leaves them. Whole rows then move.
+            return values.T.index_select(0, self.sources).T
         return values.gather(-1, self.sources.expand(values.shape))
 
 

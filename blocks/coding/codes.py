@@ -11,7 +11,7 @@ from torch import Tensor
 
 from linksim.blocks.base.limits import Length, limit_values
 from linksim.blocks.coding.bit_orders import Order, by_protection
-from linksim.blocks.coding.ratios import DecodedBits, hard_ratio, known_ratios
+from linksim.blocks.coding.ratios import hard_ratio, known_ratios, with_beliefs
 from linksim.blocks.modulation.soft_demodulation import decided
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.block import Block
@@ -113,12 +113,12 @@ class Code(Block):
         self.check(k, n)
         limit_values(self.length_after(length))
         padded = torch.nn.functional.pad(bits.values, (0, -length % k))
-        coded = self.encode(padded.reshape(-1, k), n).reshape(frames, -1).int()
+        coded = self.encode(padded.reshape(-1, k), n).reshape(frames, -1)
         if self.bits_per_symbol > 1:
             coded = self.order(length, coded.device).apply(coded)
         uniform = bits.uniform and not length % k and self.stays_uniform(k)
         notes = {id(self): length, id(Code): (coded.shape[1], self.sent_length(k, n))}
-        return Bits(coded, None, uniform, header=Header(notes=notes))
+        return Bits(coded.int(), None, uniform, header=Header(notes=notes))
 
     def summary(self) -> str:
         k, n = self.sizes(self.length)
@@ -169,7 +169,7 @@ class ChannelDecoder(Decoder, type="channel_decoder"):
     def forward(self, received: LLR | Bits) -> Bits:
         heard = self.heard(received)
         bits = decided(self.by_codeword(self.of.decode, *heard))
-        return DecodedBits(bits.values, bits.soft, decided=bits.values, beliefs=self._beliefs, header=self.noted(heard))
+        return with_beliefs(Bits(bits.values, bits.soft, header=self.noted(heard)), self._beliefs)
 
     def _beliefs(self, bits: Bits) -> Tensor:
         ratios, length = self.note_on(bits)  # Padded, if the batch had longer frames.

@@ -1,6 +1,5 @@
 """Cyclic redundancy checks."""
 
-import dataclasses
 from typing import Literal, NamedTuple
 
 import torch
@@ -10,7 +9,7 @@ from linksim.blocks.base.sionna_adapter import channel_codes
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.block import Block
 from linksim.simulator.protocol.header import BLANK
-from linksim.simulator.protocol.ports import Bits
+from linksim.simulator.protocol.ports import Bits, changed
 from linksim.simulator.protocol.tallies import Rate
 
 _MAX_LENGTH = 2**20
@@ -71,5 +70,5 @@ class CRCCheck(Block, type="crc_check"):
         valid = (self.of.parity(payload) == bits.values[:, length:]).all(1)
         soft = None if bits.soft is None else bits.soft[:, :length]
         # A copy, so that a decoder's bits keep their LLRs.
-        checked = dataclasses.replace(bits, values=payload, soft=soft, uniform=False, valid=valid, header=BLANK)
+        checked = changed(bits, values=payload, soft=soft, uniform=False, valid=valid, header=BLANK)
         return Checked(checked, Rate(~valid))

@@ -12,7 +12,7 @@ from linksim.blocks.coding import ldpc_tensor_decoder
 from linksim.blocks.coding.codes import Code, CodedBits, CodeRate, Decoder, PayloadBits
 from linksim.blocks.coding.crc import CRC
 from linksim.blocks.coding.interleaving import Interleaver
-from linksim.blocks.coding.ldpc_graph import graph_of, is_decodable
+from linksim.blocks.coding.ldpc_graph import TannerGraph, graph_of, is_decodable
 from linksim.blocks.modulation.bit_packing import BitsToIndex
 from linksim.blocks.modulation.modulators import Modulator
 from linksim.simulator.common.errors import LinkError
@@ -27,7 +27,7 @@ class LDPC(Code, type="ldpc"):
 
     k runs from 12 to 8448, and to 3840 at rates up to 1/4. The rate runs up to 0.95, and less far for short codes.
     Low rates repeat the circular buffer. The base graph follows from the rate and from k, less the bits of a `crc`
-    just before. In training, gradients pass the decoder, but not the encoder.
+    just before. In training, gradients pass the decoder, which then floods, but not the encoder.
 
     - `iterations`: the most iterations of the decoder.
     - `schedule`: `layered` needs about half the iterations of `flooding`, Sionna's default.
@@ -46,8 +46,8 @@ class LDPC(Code, type="ldpc"):
         schedule: Literal["layered", "flooding"] = "layered",
         bits_per_symbol: Annotated[int, Field(ge=1, le=64)] | None = None,
     ) -> None:
+        self.iterations, self.flooding, self.crc_bits = iterations, schedule == "flooding", 0  # `check` reads them.
         super().__init__(k, n, rate)
-        self.iterations, self.flooding, self.crc_bits = iterations, schedule == "flooding", 0
         self.given_bits_per_symbol, self.bits_per_symbol = bits_per_symbol, bits_per_symbol or 1
 
     def attach(self, node: Site) -> None:
@@ -74,11 +74,10 @@ class LDPC(Code, type="ldpc"):
     def most_k(self) -> int:
         return 8448 if self.rate > Fraction(1, 4) else 3840
 
-    def base_graph(self, k: int) -> int:
-        """TS 38.212, 7.2.2."""
-        payload = k - self.crc_bits
+    def graph(self, k: int, n: int) -> TannerGraph:
+        payload = k - self.crc_bits  # The base graph is that of TS 38.212, 7.2.2.
         is_small = payload <= 292 or (payload <= 3824 and k <= 3840 and self.rate <= Fraction(67, 100))
-        return 2 if is_small or self.rate <= Fraction(1, 4) else 1
+        return graph_of(k, n, 2 if is_small or self.rate <= Fraction(1, 4) else 1)
 
     def check(self, k: int, n: int) -> None:
         if self.rate > Fraction(19, 20):
@@ -86,9 +85,8 @@ class LDPC(Code, type="ldpc"):
         if not self.least_k <= k <= self.most_k():
             raise LinkError(f"5G LDPC has k from 12 to {self.most_k()} at this rate, not {k}. Longer payloads are cut.")
 
-    def _require_decodable(self, k: int, n: int) -> None:
         def suffices(sent: int) -> bool:  # Fewer iterations than the default are the user's choice.
-            return is_decodable(k, sent, self.base_graph(k), max(self.iterations, _ITERATIONS), self.flooding)
+            return is_decodable(self.graph(k, sent), max(self.iterations, _ITERATIONS), self.flooding)
 
         if not suffices(n):
             least = bisect.bisect_left(range(2 * n), True, n, key=suffices)
@@ -98,16 +96,17 @@ class LDPC(Code, type="ldpc"):
         return k >= 64
 
     def encode(self, bits: Tensor, n: int) -> Tensor:
-        self._require_decodable(k := bits.shape[1], n)
-        return graph_of(k, n, self.base_graph(k)).encode(bits)
+        return self.graph(bits.shape[1], n).encode(bits)
 
     def decode(self, ratios: Tensor, k: int) -> Tensor:
-        graph = graph_of(k, ratios.shape[1], self.base_graph(k))
+        graph = self.graph(k, ratios.shape[1])
+        ratios = graph.combined(ratios.float())
         if ratios.requires_grad or not has_kernels(ratios.device):
-            return ldpc_tensor_decoder.decode(graph, graph.combined(ratios.float()), self.iterations, self.flooding)
+            # Where decoding fails, the gradient grows with each step, and flooding has fewer in a row.
+            return ldpc_tensor_decoder.decode(graph, ratios, self.iterations, self.flooding or ratios.requires_grad)
         from linksim.blocks.coding import ldpc_decoder
 
-        return ldpc_decoder.decode(graph, graph.combined(ratios.float()), self.iterations, self.flooding)
+        return ldpc_decoder.decode(graph, ratios, self.iterations, self.flooding)
 
     def soft_decode(self, ratios: Tensor, k: int) -> Tensor:
         return self.decode(ratios, k)

@@ -53,7 +53,7 @@ class TannerGraph:
     def encode(self, bits: Tensor) -> Tensor:
         z, layers = self.lifting, self.layers(bits.device)
         word = torch.zeros(self.size, len(bits), dtype=torch.uint8, device=bits.device)
-        word[: self.k] = bits.T
+        word[: self.k] = bits.T.contiguous()
         parities = word[self.parity_start :].unflatten(0, (-1, z))
 
         def sums(members: Tensor) -> Tensor:
@@ -89,9 +89,5 @@ class TannerGraph:
         return bool(known[: self.k].all())
 
 
-graph_of = functools.lru_cache(64)(TannerGraph)
-
-
-@functools.lru_cache(4096)
-def is_decodable(k: int, n: int, base_graph: int, iterations: int, flooding: bool) -> bool:
-    return graph_of(k, n, base_graph).is_decodable(iterations, flooding)
+graph_of = functools.lru_cache(256)(TannerGraph)
+is_decodable = functools.lru_cache(256)(TannerGraph.is_decodable)

@@ -40,13 +40,14 @@ def decode(graph: TannerGraph, ratios: Tensor, iterations: int, flooding: bool) 
 def _check_messages(incoming: Tensor) -> Tensor:
     """For each edge along the first axis, phi of the sum of the others' phi, summed as logs to keep the range."""
     sizes = incoming.abs()
-    doubts = _phi(sizes.clamp(1e-12, _FAR)).log() - (sizes - _FAR).relu()
+    # No gradient passes what is beyond _FAR: where sure bits contradict each other, it would grow without bound.
+    doubts = _phi(sizes.clamp(1e-12, _FAR)).log() - (sizes.detach() - _FAR).relu()
     total = doubts.logsumexp(0, keepdim=True)
     # Only the weakest edge can hold more than half of the sum, and taking that out would leave no digits.
     weakest = doubts.max(0, keepdim=True).indices
     rest = doubts.scatter(0, weakest, -math.inf).logsumexp(0, keepdim=True)
     others = (total + (-(doubts - total).exp().clamp_max(0.5)).log1p()).scatter(0, weakest, rest)
-    outgoing = _phi(others.clamp(-_FAR, math.log(2 * _FAR)).exp()) + (-_FAR - others).relu()
+    outgoing = _phi(others.clamp(-_FAR, math.log(2 * _FAR)).exp()) + (-_FAR - others.detach()).relu()
     signs = torch.ones_like(incoming).copysign(incoming.detach())
     return outgoing.clamp_max(CERTAIN) * (signs * signs.prod(0))
 

@@ -3,33 +3,30 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
-import torch
 from scipy import optimize, special
 from torch import Tensor
 
-from linksim.simulator.protocol.ports import LLR, Bits
+from linksim.simulator.protocol.ports import LLR, Bits, changed
 
 CERTAIN = 1e30  # The decoders' only limit on an LLR, which keeps their sums finite.
 
 
-@dataclass(frozen=True)
-class DecodedBits(Bits):
-    """A decoder's bits. Their LLRs are worked out only if a later block asks for them."""
+def with_beliefs(bits: Bits, beliefs: Callable[[Bits], Tensor]) -> Bits:
+    """Bits whose LLRs are worked out, from their header, if a later block asks for them.
 
-    decided: Tensor = field(kw_only=True, repr=False)  # Tells whether a block has changed `values` since.
-    beliefs: Callable[[Bits], Tensor] = field(kw_only=True, repr=False)
+    That is no field, so that bits which a block makes from these do not pass for the decoder's.
+    """
+    marked: Bits = changed(bits, beliefs=beliefs)
+    return marked
 
 
 def known_ratios(received: LLR | Bits) -> Tensor | None:
     """None for hard bits."""
     if isinstance(received, LLR):
         return received.values
-    length = received.values.shape[1]
-    if isinstance(received, DecodedBits) and torch.equal(received.values, received.decided[:, :length]):
-        return received.beliefs(received)[:, :length]
-    return None
+    beliefs = getattr(received, "beliefs", None)
+    return beliefs(received)[:, : received.values.shape[1]] if beliefs else None  # A CRC may have gone from the end.
 
 
 @functools.lru_cache(256)

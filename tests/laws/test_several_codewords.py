@@ -4,7 +4,6 @@ import math
 import random
 
 import pytest
-from laws.chains import AVOID_PHYSICAL_LAYER_FAULTS
 from laws.families import CODES, EFFORT
 from laws.running import line, margin, run
 
@@ -42,10 +41,11 @@ def assert_fares_alike(code, words, order, channel, interleaved, k=K, codewords=
 def test_every_code(code, seed):
     choice = random.Random(f"{code} {seed}").choice
     channel = choice([{"type": "awgn"}, {"type": "rayleigh", "coherence": 1}])
-    interleaved = choice([False, True]) and not AVOID_PHYSICAL_LAYER_FAULTS
+    interleaved = choice([False, True])
     assert_fares_alike(code, choice([2, 3, 5]), choice([8, 16, 64]), channel, interleaved)
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the bit interleaver mixes a frame, not each codeword")
-def test_with_the_bit_interleaver_of_5g():
-    assert_fares_alike("ldpc", 2, 16, {"type": "awgn"}, interleaved=True, k=216, codewords=4000, above_db=2.5)
+@pytest.mark.parametrize("interleaved", [False, True], ids=["by the code", "by a block"])
+@pytest.mark.parametrize("k", [216, 217])  # 434 bits are no whole symbols.
+def test_with_the_bit_interleaver_of_5g(k, interleaved):
+    assert_fares_alike("ldpc", 2, 16, {"type": "awgn"}, interleaved, k, codewords=4000, above_db=2)

@@ -6,6 +6,7 @@ from scipy import stats
 
 import linksim
 from linksim import LLR, blocks
+from linksim.blocks.base.sionna_adapter import library
 
 K = 40
 CODES = {
@@ -66,10 +67,10 @@ def assert_intervals_meet(row, errors, frames):
 def test_ldpc_block_errors_agree_with_sionna(schedule, iterations, frames):
     from sionna.phy.fec import ldpc
 
-    encoder = ldpc.LDPC5GEncoder(100, 200, device="cpu")
+    encoder = ldpc.LDPC5GEncoder(100, 200, num_bits_per_symbol=4, device="cpu")
     decoder = ldpc.LDPC5GDecoder(encoder, num_iter=iterations, cn_schedule=schedule, device="cpu")
-    row = block_error_rate({"schedule": schedule, "iterations": iterations}, 100, 200, 16, 7, 2 * frames)
-    assert_intervals_meet(row, sionna_block_errors(encoder, decoder, 100, 4, 7, frames), frames)
+    row = block_error_rate({"schedule": schedule, "iterations": iterations}, 100, 200, 16, 6.5, 2 * frames)
+    assert_intervals_meet(row, sionna_block_errors(encoder, decoder, 100, 4, 6.5, frames), frames)
 
 
 def test_polar_block_errors_agree_with_sionna():
@@ -171,9 +172,8 @@ def test_check_says_where_a_code_stops_the_gradient():
     [
         ({"type": "ldpc", "k": 11}, "k from 12 to 8448"),
         ({"type": "ldpc", "k": 9000}, "k from 12 to 8448"),
-        ({"type": "ldpc", "k": 4000, "rate": 0.25}, "to 3824"),
-        ({"type": "ldpc", "rate": 0.1}, "rates from 0.2 to 0.95"),
-        ({"type": "ldpc", "rate": 0.99}, "rates from 0.2 to 0.95"),
+        ({"type": "ldpc", "k": 4000, "rate": 0.25}, "to 3840"),
+        ({"type": "ldpc", "rate": 0.99}, "rates up to 0.95"),
         ({"type": "ldpc", "k": 100, "rate": 0.95}, "needs n of at least 1"),
         ({"type": "ldpc", "rate": "3/2"}, "up to 1"),
         ({"type": "polar", "k": 30, "n": 32}, "n of at least 41"),
@@ -184,6 +184,11 @@ def test_check_says_where_a_code_stops_the_gradient():
 )
 def test_check_refuses_a_code_that_does_not_exist(code, limit):
     assert limit in error_of("ldpc_qam", {"code": code})
+
+
+def test_a_warning_of_sionnas_reaches_the_user():
+    with pytest.warns(UserWarning, match="948/1024"), library.building():
+        library.phy().fec.ldpc.LDPC5GEncoder(940, 1000, device="cpu")
 
 
 @pytest.mark.parametrize(("length", "expected"), [(16, 0x31C3), (24, 0xCDE703)])
