@@ -67,7 +67,7 @@ class Convolutional(Code, type="convolutional"):
         return registers @ registers.new_tensor(self._taps()).T % 2
 
     def _by_step(self, ratios: Tensor) -> Tensor:
-        return ratios.detach().clamp(-CERTAIN, CERTAIN).float().unflatten(1, (-1, self.rate.denominator))
+        return ratios.detach().clamp(-CERTAIN, CERTAIN).float().reshape(len(ratios), -1, self.rate.denominator)
 
     def decode(self, ratios: Tensor, k: int) -> Tensor:
         steps = self._by_step(ratios)

@@ -93,7 +93,8 @@ class LDPC(Code, type="ldpc"):
             raise LinkError(f"with k = {k}, 5G LDPC needs n of at least {least} to decode even without noise, not {n}.")
 
     def stays_uniform(self, k: int) -> bool:
-        return k >= 64
+        _, n = self.sizes(k)
+        return k >= 64 and len(self.graph(k, n).sent) == n  # Copies of a bit can meet in a symbol.
 
     def encode(self, bits: Tensor, n: int) -> Tensor:
         return self.graph(bits.shape[1], n).encode(bits)
@@ -119,7 +120,7 @@ def _takers(node: Site) -> Iterator[Site]:
 
 
 def _is_decoded(code: Site) -> bool:
-    seen, newest = set(), {code}
+    seen, newest = set[Site](), {code}
     while newest := {consumer for node in newest for consumer in node.consumers} - seen:
         seen |= newest
     return any(isinstance(node.block, Decoder) and node.of and node.of.name == code.name for node in seen)

@@ -44,11 +44,11 @@ class TannerGraph:
         self.sent = np.r_[2 * z : k, self.parity_start : self.size][:n].astype(np.int32)  # One turn of the buffer.
         self.priors = np.zeros(self.size, np.float32)  # log P(0) / P(1), before anything is received.
         self.priors[k : self.parity_start] = CERTAIN
-        self.members = self.edges[:, :1] * z + (self.edges[:, 1:] + np.arange(z, dtype=np.int32)) % z
+        self.members = (self.edges[:, :1] * z + (self.edges[:, 1:] + np.arange(z)) % z).astype(np.int32)
 
     def layers(self, device: torch.device) -> tuple[Tensor, ...]:
         """For each layer, [edges, checks]: the places in the word of each check's bits."""
-        return torch.from_numpy(self.members).to(device, torch.int64).split(np.diff(self.starts).tolist())
+        return torch.from_numpy(self.members).to(device, torch.int64).tensor_split(self.starts[1:-1].tolist())
 
     def encode(self, bits: Tensor) -> Tensor:
         z, layers = self.lifting, self.layers(bits.device)
@@ -57,7 +57,7 @@ class TannerGraph:
         parities = word[self.parity_start :].unflatten(0, (-1, z))
 
         def sums(members: Tensor) -> Tensor:
-            return word.index_select(0, members.flatten()).unflatten(0, members.shape).sum(0, dtype=torch.uint8) & 1
+            return word.index_select(0, members.flatten()).view(-1, z, len(bits)).sum(0, dtype=torch.uint8) & 1
 
         # In the sum of the core's layers, all parity bits cancel but for one circulant of the first column.
         core = self.edges[: self.starts[_CORE]]
@@ -73,7 +73,7 @@ class TannerGraph:
         if (turn := len(self.sent)) == self.n:
             return ratios
         padded = torch.nn.functional.pad(ratios.clamp(-CERTAIN, CERTAIN), (0, -self.n % turn))
-        return padded.unflatten(1, (-1, turn)).sum(1)
+        return padded.reshape(len(ratios), -1, turn).sum(1)
 
     def is_decodable(self, iterations: int, flooding: bool) -> bool:
         """Whether the sent bits give the punctured ones in time. At high rates, those of short codes do not."""

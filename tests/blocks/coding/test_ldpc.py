@@ -61,6 +61,11 @@ def test_low_rates_go_round_the_circular_buffer(k, n):
     assert torch.equal(blocks.LDPC(k, n)(bits).values, buffer[:, torch.arange(n) % encoder.n_cb_comp].int())
 
 
+def test_copies_that_meet_in_a_symbol_leave_the_power_at_one():
+    settings = {"k": 100, "n": 6 * 820, "order": 64, "evaluate": {"stop": {"trials": 50}}}
+    assert linksim.run("ldpc_qam", settings).value("tx_power") == pytest.approx(1, abs=0.02)
+
+
 def test_repeated_bits_add_up(either_decoder):
     once, thrice, ratios = blocks.LDPC(100, 820), blocks.LDPC(100, 3 * 820), torch.randn(5, 3, 820) - 1
     torch.testing.assert_close(thrice.soft_decode(ratios.flatten(1), 100), once.soft_decode(ratios.sum(1), 100))
@@ -88,7 +93,7 @@ OWN_INTERLEAVER = {
     + [(OWN_INTERLEAVER, "mix", 4), ({"code.bits_per_symbol": 1}, "code", 1), ({"code.bits_per_symbol": 6}, "code", 6)],
 )
 def test_each_codeword_is_interleaved_once(settings, last, width):
-    link = link_of(k=100, n=240, snr_db=40, **{"source.bits": 300}, **settings)
+    link = link_of(k=100, n=240, **{"source.bits": 300, "channel.snr_db": 40}, **settings)
     expected = sionna_encoder(100, 240, num_bits_per_symbol=width)(sent_by(link, "source").reshape(-1, 100).float())
     assert torch.equal(sent_by(link, last).reshape(-1, 240), expected.int())
     assert torch.equal(sent_by(link, "decoder"), sent_by(link, "source").int())
