@@ -81,6 +81,17 @@ LINKS = {
         )
         for kind in ("binary_symmetric", "binary_erasure")
     },
+    "concatenated": (
+        "ldpc_qam",
+        [
+            *ONE_POINT,
+            "k=24",
+            "n=72",
+            "blocks.inner={type: convolutional, constraint_length: 3}",
+            "blocks.first={type: soft_decoder, of: inner}",
+            "rewire=[code -> inner -> pack, demod -> first -> decoder]",
+        ],
+    ),
     "shaped": (
         "ldpc_qam",
         [
