@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from linksim.blocks.coding.box_plus import correction
 from linksim.blocks.coding.ldpc_graph import TannerGraph
 from linksim.blocks.coding.ratios import CERTAIN
 from linksim.simulator.numerics.compiled import Integers, Reals, inlined, kernel, on_all_threads
@@ -26,12 +25,19 @@ def decode(graph: TannerGraph, ratios: Tensor, iterations: int, flooding: bool) 
 
 
 @inlined
+def _correction(distance: np.float32) -> np.float32:
+    """log(1 + exp(-distance)) within 0.02, with the right value and slope at 0."""
+    rest = max(np.float32(0.91244) - np.float32(0.16455) * distance, np.float32(0))
+    return (rest * rest) * (rest * rest)
+
+
+@inlined
 def _box_plus(first: Reals, second: Reals, result: Reals) -> None:
     """The log P(0) / P(1) of the sum of two bits. The weaker keeps its digits, however sure the other is."""
     for place in range(len(result)):
         one, other = first[place], second[place]
         weaker = max(min(one, other), -max(one, other))
-        result[place] = weaker + correction(abs(one + other)) - correction(abs(one - other))
+        result[place] = weaker + _correction(abs(one + other)) - _correction(abs(one - other))
 
 
 @inlined
