@@ -1,5 +1,6 @@
 """Channels that carry bits. They count channel uses, and have no transmit power to measure."""
 
+import dataclasses
 import math
 from typing import NamedTuple
 
@@ -76,4 +77,4 @@ class AtCapacity(Medium, type="at_capacity"):
         return math.ceil(length / self.capacity - 1e-9)
 
     def forward(self, bits: Bits) -> Bits:
-        return bits
+        return dataclasses.replace(bits)  # A relay decoder's LLRs do not cross.

@@ -7,9 +7,6 @@ from typing import NamedTuple
 
 from laws.families import CHANNELS, CODES, EFFORT, IMPAIRMENTS, MODEMS, parameters
 
-# Keeps the cases that are marked xfail out of the chains. Remove it with those marks.
-AVOID_PHYSICAL_LAYER_FAULTS = True
-
 FLAT = ["awgn", "rayleigh", "rician"]
 SHARES = {2: [0.85, 0.15], 3: [0.8, 0.16, 0.04]}
 RATES = {"ldpc": ["1/3", "1/2", "2/3"], "polar": ["1/4", "1/3", "1/2"], "repetition": ["1/2", "1/4"]}
