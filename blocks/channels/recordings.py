@@ -2,32 +2,23 @@
 
 import dataclasses
 import hashlib
-import warnings
 from collections.abc import Sequence
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
+from pydantic import Field
 from torch import Tensor
 
 from linksim.blocks.base.limits import Positive
-from linksim.simulator.common.errors import LinkError, extra
-from linksim.simulator.common.user_files import user_path
+from linksim.blocks.channels.gain_tracking import Array
+from linksim.blocks.channels.reception import Reception
+from linksim.blocks.channels.sigmf_files import MAX_SAMPLES, read_recording, sigmf
+from linksim.simulator.common.errors import LinkError
+from linksim.simulator.common.events import Caution, Events, Note
 from linksim.simulator.protocol.block import Block, Showing
 from linksim.simulator.protocol.medium import Medium
 from linksim.simulator.protocol.ports import Batch, Signal
 from linksim.simulator.protocol.tallies import Mean
-
-Samples = NDArray[np.complex64]
-
-_MAX_SAMPLES = 2**27
-_LEAST_MATCH = 40.0  # Of the correlation peak, in units of what noise gives; that reaches about 20.
-
-
-def _sigmf() -> ModuleType:
-    return extra("sigmf", "sigmf")
 
 
 class SigMFSink(Block, type="sigmf_sink"):
@@ -41,7 +32,7 @@ class SigMFSink(Block, type="sigmf_sink"):
 
     def __init__(self, sample_rate: Positive = 1e6) -> None:
         super().__init__()
-        _sigmf()
+        sigmf()
         self.sample_rate = sample_rate
 
     def forward(self, signal: Signal) -> Mean:
@@ -55,8 +46,8 @@ class SigMFSink(Block, type="sigmf_sink"):
                 if signal.lengths is not None:
                     raise LinkError("a recording holds frames of one length, and these differ.")
                 data += signal.samples.resolve_conj().cpu().numpy().astype("<c8").tobytes()
-                if len(data) > 8 * _MAX_SAMPLES:
-                    raise LinkError(f"a recording holds up to {_MAX_SAMPLES:,} samples. Use fewer trials.")
+                if len(data) > 8 * MAX_SAMPLES:
+                    raise LinkError(f"a recording holds up to {MAX_SAMPLES:,} samples. Use fewer trials.")
             fields = {
                 "core:datatype": "cf32_le",
                 "core:sample_rate": self.sample_rate,
@@ -64,7 +55,7 @@ class SigMFSink(Block, type="sigmf_sink"):
                 "core:recorder": "linksim",
                 "core:description": f"Frames of {signal.uses} symbols" + (f" at {point}" if point else ""),
             }
-            recording = _sigmf().SigMFFile(global_info=fields)
+            recording = sigmf().SigMFFile(global_info=fields)
             recording.add_capture(0)
             stem = name if len(points) == 1 else f"{name}-{number}"
             files |= {f"{stem}.sigmf-data": bytes(data), f"{stem}.sigmf-meta": recording.dumps().encode()}
@@ -74,86 +65,76 @@ class SigMFSink(Block, type="sigmf_sink"):
 class Heard(NamedTuple):
     signal: Signal
     noise: Mean
+    lost: Mean
 
 
 class SigMFSource(Medium, type="sigmf_source"):
     """In place of a channel: hands a trained link's receiver the samples that came back from a radio.
 
-    The recording has one sample per symbol, with timing and frequency already recovered. Its start, one complex gain
-    and the noise variance are found by comparing it with what was sent. `NAME.noise` is the noise power that this
-    leaves, at unit gain. A frame that differs from the recorded one stops the run. It needs the sigmf extra.
+    The recording has one sample per symbol, with timing recovered. Comparing it with what was sent gives its start, a
+    mirrored spectrum, a DC offset, a frequency offset, lost or inserted samples, and the gain and the noise variance as
+    they drift. So the receiver knows the gain, as with perfect CSI. Of a loop, the first good pass counts.
+    `NAME.noise` is the noise power that is left, at unit gain. `NAME.lost` is the share of symbols that the radio lost:
+    they arrive as erasures, and their errors count. A frame that differs from the recorded one stops the run. It needs
+    the sigmf extra.
 
-    - `path`: the received SigMF recording.
+    - `path`: the received SigMF recording: either of its files, or an archive.
     - `sent`: the recording that `sigmf_sink` wrote.
+    - `channel`: which of several in the recording, from 1.
     """
 
     distorts = True
 
-    def __init__(self, path: str, sent: str) -> None:
+    def __init__(self, path: str, sent: str, channel: Annotated[int, Field(ge=1)] | None = None) -> None:
         super().__init__()
-        heard, self.sent = _read(path), torch.from_numpy(_read(sent))
-        self.delay = _delay(heard, self.sent.numpy(), path)
-        aligned, reference = heard[self.delay :][: len(self.sent)], self.sent.numpy().astype(np.complex128)
-        self.gain = complex(np.vdot(reference, aligned) / np.vdot(reference, reference))
-        self.heard = torch.from_numpy(aligned / np.complex64(self.gain))
-        self.variance = float(np.mean(np.abs(self.heard.numpy() - reference) ** 2))
+        self.path, self.sent = path, read_recording(sent).samples
+        self.reception = Reception(read_recording(path, channel), self.sent, path)
+
+    def prepare(self, events: Events) -> None:
+        if self.reception.corrections:
+            events.emit(Note(f"{self.path}: corrected {'; '.join(self.reception.corrections)}."))
+        for flaw in self.reception.flaws:
+            events.emit(Caution(f"{self.path}: {flaw}."))
 
     def forward(self, signal: Signal, batch: Batch) -> Heard:
         if self.training and signal.samples.requires_grad:
             raise LinkError("a recording cannot be trained through. Run with --from and the trained link's folder.")
-        samples = signal.samples if batch.trial is None else self._frames(signal, batch.trial)
-        heard = dataclasses.replace(signal, samples=samples, noise_variance=signal.noise_variance + self.variance)
-        return Heard(heard, Mean((samples - signal.samples).abs().square().mean(1)))
-
-    def _frames(self, signal: Signal, first: int) -> Tensor:
-        span = slice(first * signal.uses, first * signal.uses + signal.samples.numel())
+        reception = self.reception
+        if batch.trial is None:
+            nothing = torch.zeros(len(signal.samples), device=signal.samples.device)
+            heard = dataclasses.replace(signal, noise_variance=signal.noise_variance + reception.variance)
+            return Heard(heard, Mean(nothing), Mean(nothing))
+        span = slice(batch.trial * signal.uses, batch.trial * signal.uses + signal.samples.numel())
         if span.stop > len(self.sent):
             frames = len(self.sent) // signal.uses
             raise LinkError(f"the recording holds {frames:,} frames. Set evaluate.stop.trials to that.")
-        sent, heard = (each[span].view_as(signal.samples).to(signal.samples.device) for each in (self.sent, self.heard))
-        # The power scale may have been measured on other examples when the recording was made.
-        scale = float(signal.samples.norm() / sent.norm().clamp_min(1e-30))
-        if not (0.5 < scale < 2 and torch.allclose(sent * scale, signal.samples, rtol=0, atol=1e-3)):
-            raise LinkError(
-                "this link does not send what was recorded. Use the same weights, seed, data and evaluate.batch."
-            )
-        return heard * scale
+
+        def frames_of(values: Array) -> Tensor:
+            return torch.from_numpy(values[span]).view_as(signal.samples).to(signal.samples.device)
+
+        scale, lost = _scale(frames_of(self.sent), signal.samples), frames_of(reception.lost)
+        variance = scale**2 * (reception.variance if reception.variances is None else frames_of(reception.variances))
+        heard = dataclasses.replace(
+            signal,
+            samples=frames_of(reception.samples) * scale,
+            gain=signal.gain * (~lost).to(signal.samples.dtype) if reception.lost[span].any() else signal.gain,
+            noise_variance=signal.noise_variance + variance,
+        )
+        noise = torch.where(lost, variance, (heard.samples - signal.samples).abs().square())
+        return Heard(heard, Mean(noise.mean(1)), Mean(lost.float().mean(1)))
 
     def summary(self) -> str:
-        return f"starts at sample {self.delay}, gain {self.gain:.3g}, noise variance {self.variance:.3g}"
+        found = self.reception
+        start = f"starts at sample {found.start}, gain {found.gain:.3g}, noise variance {found.variance:.3g}"
+        changing = [] if found.variances is None else ["the noise variance changes over time"]
+        return "\n".join([start, *changing, *(f"corrected: {text}" for text in found.corrections), *found.flaws])
 
 
-def _read(name: str) -> Samples:
-    stem = name.removesuffix(".sigmf-meta").removesuffix(".sigmf-data")
-    paths = [user_path(f"{stem}.sigmf-{kind}") for kind in ("meta", "data")]
-    if missing := [path for path in paths if not path.is_file()]:
-        raise LinkError(f"there is no file {missing[0]}.")
-    if paths[1].stat().st_size > 32 * _MAX_SAMPLES:
-        raise LinkError(f"{paths[1]} is larger than the limit of {32 * _MAX_SAMPLES:,} bytes.")
-    try:
-        with warnings.catch_warnings(action="error", category=UserWarning):
-            recording: Any = _sigmf().SigMFFile(paths[0].read_text(encoding="utf-8-sig"), paths[1])
-        samples = recording.read_samples()
-    except (_sigmf().error.SigMFError, UserWarning, ValueError, KeyError, TypeError) as error:
-        raise LinkError(f"{paths[0]} cannot be read as SigMF ({error}).") from None
-    if samples.ndim != 1 or not np.iscomplexobj(samples) or not np.isfinite(samples).all():
-        raise LinkError(f"{paths[1]} should hold one channel of finite, complex samples.")
-    return np.array(samples, np.complex64)
-
-
-def _delay(heard: Samples, sent: Samples, name: str) -> int:
-    from scipy import signal
-
-    # Unevenly used points have a mean, which would match at every delay.
-    heard, sent = heard - heard.mean(), sent - sent.mean()
-    peaks = np.abs(signal.correlate(heard, sent, method="fft")) ** 2
-    delay = int(peaks.argmax()) - (len(sent) - 1)
-    if not peaks.max() > _LEAST_MATCH * np.mean(np.abs(heard) ** 2) * np.sum(np.abs(sent) ** 2):
+def _scale(recorded: Tensor, sent: Tensor) -> float:
+    """The power scale may have been measured on other examples when the recording was made."""
+    scale = float(sent.norm() / recorded.norm().clamp_min(1e-30))
+    if not (0.5 < scale < 2 and torch.allclose(recorded * scale, sent, rtol=0, atol=1e-3)):
         raise LinkError(
-            f"what was sent cannot be found in {name}. It needs one sample per symbol, and no frequency offset."
+            "this link does not send what was recorded. Use the same weights, seed, data and evaluate.batch."
         )
-    if (lacking := max(-delay, delay + len(sent) - len(heard))) > 0:
-        raise LinkError(
-            f"{name} lacks {lacking:,} samples at its {'start' if delay < 0 else 'end'}. Record for longer."
-        )
-    return delay
+    return scale

@@ -3,7 +3,7 @@
     python3 radio.py SENT.sigmf-data RECEIVED.sigmf-data SNR_DB
 
 Run it with the Python that has GNU Radio. For a real radio, put its sink and source in place of the channel, and
-recover timing and frequency before the file sink.
+recover the symbol timing before the file sink.
 """
 
 import sys

@@ -50,6 +50,27 @@ def test_a_recording_is_aligned_and_scaled(sent):
     assert_near(hear((heard * 4000).view(float).astype("<i2"), datatype="ci16_le").row("ser"), 0.22203)
 
 
+@pytest.mark.parametrize(("bits", "datatype", "dtype"), [(8, "cu8", "u1"), (12, "cu16_le", "<u2")])
+def test_a_cheap_radio_gives_the_error_rate_and_the_variance_of_theory(sent, bits, datatype, dtype):
+    heard = np.tile(sent, 2)[40_000:130_000]
+    heard = heard + np.random.default_rng(0).normal(0, 0.05**0.5, 2 * len(heard)).view(complex)
+    heard = (heard * np.exp(0.02j * np.arange(len(heard))) * np.linspace(0.3, 0.4, len(heard)) + 0.05).conj()
+    results = hear(((heard.view(float) + 1) * 2 ** (bits - 1)).round().astype(dtype), datatype=datatype)
+    assert_near(results.row("ser"), 0.22203)
+    assert results.value("channel.noise") == pytest.approx(0.1, rel=0.015)
+    summary = results.link["channel"].summary()
+    for words in ("noise variance 0.1", "mirrored", "DC offset", "offset of 0.00318", "drifting gain", "2 passes"):
+        assert words in summary
+
+
+def test_lost_symbols_count_as_erased_and_the_run_says_so(sent):
+    with pytest.warns(linksim.events.CautionWarning, match="256 symbols were lost"):
+        results = hear(np.delete(sent, np.s_[50_000:50_256]))
+    assert results.value("channel.lost") == pytest.approx(1 / 300)
+    assert results.value("ser") == pytest.approx(15 / 16 / 300, rel=0.07)
+    assert results.value("channel.noise") < 1e-9
+
+
 @pytest.mark.parametrize(
     ("change", "options", "words"),
     [
