@@ -13,6 +13,7 @@ from linksim.simulator.graph.weights import jostle, restored
 from linksim.simulator.numerics.randomness import reseed
 from linksim.simulator.protocol.ports import Batch, tensors_in
 from linksim.simulator.protocol.site import Values
+from linksim.simulator.protocol.tensorflow_blocks import without_penalties
 
 _BATCH = Batch(12, "train")
 
@@ -24,13 +25,25 @@ def check_gradients(link: Link) -> None:
             raise LinkError(link.losses[0].where.that("is a loss, but no block has anything to learn."))
         return
     try:
-        with restored(link.nodes), torch.enable_grad():
+        with restored(link.nodes), torch.enable_grad(), without_penalties():
             reseed(link.device, link.seed, "gradient check")
             jostle(learners, 1e-3)
             link.set_training(True)
             _check(link, learners, link.execute(link.trained, _BATCH, {}, "gradient check"))
+            _check_small_batch(link)
     finally:
         link.set_training(False)
+
+
+def _check_small_batch(link: Link) -> None:
+    """Some blocks need several examples, as batch normalisation does."""
+    if (settings := link.flowgraph.train) and settings.batch < _BATCH.size:
+        try:
+            link.execute(link.trained, Batch(settings.batch, "train"), {}, "gradient check")
+        except LinkError as error:
+            where = link.flowgraph.describe("train", "batch")
+            cause = f"{settings.batch} is too small a batch for this link. {error.mistakes[0].text}"
+            raise LinkError(where.cause(cause)) from None
 
 
 def _check(link: Link, learners: list[Node], values: Values) -> None:

@@ -52,7 +52,8 @@ print(linksim.run({UNCODED!r}, {{"channel.type": "quiet", "evaluate": {{}}}}).va
 print("Adds nothing." in reference.overview())
 linksim.check({UNCODED!r}, {{"channel.type": "loud"}})
 """
-    result = subprocess.run([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": "site"}, capture_output=True)
+    path = os.pathsep.join(["site", *sys.path])
+    result = subprocess.run([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": path}, capture_output=True)
     assert result.stdout.split() == [b"0.0", b"True"]
     assert b"The plugin mine_broken failed with ZeroDivisionError" in result.stderr
 
@@ -125,3 +126,63 @@ def test_the_keras_example_learns_repeats_and_is_stored(tensorflow, cli):
     assert cli(*command, "--from", "first", "--out", "third").exit_code == 0
     assert linksim.load_results("first").value("accuracy") > 0.8
     assert len({Path(each, "results.csv").read_bytes() for each in ("first", "second", "third")}) == 1
+
+
+def test_an_unknown_type_gets_a_short_answer():
+    message = error_of(UNCODED, {"channel.type": "zzz"})
+    assert "`linksim blocks` lists them all" in message
+    assert len(message) < 300
+
+
+@pytest.mark.parametrize("draws", [1, 3])
+def test_a_step_with_penalties_and_a_constraint_equals_that_of_keras_fit(tensorflow, draws):
+    keras = tensorflow.keras
+
+    class Costly(keras.layers.Layer):
+        def call(self, inputs):
+            self.add_loss(keras.ops.mean(inputs**4))
+            return inputs
+
+    def make():
+        options = {"kernel_regularizer": keras.regularizers.L2(0.3), "activity_regularizer": keras.regularizers.L1(0.1)}
+        dense = keras.layers.Dense(3, kernel_constraint=keras.constraints.MaxNorm(0.5), **options)
+        return keras.Sequential([keras.Input([4]), dense, Costly()])
+
+    block, theirs, inputs = linksim.tensorflow_block("costly", make, Features)(), make(), torch.randn(8, 4)
+    theirs.set_weights([weight.detach().numpy() for weight in block.parameters()])
+    theirs.compile(keras.optimizers.SGD(0.1), "mse", run_eagerly=True)
+    optimizer = torch.optim.SGD(block.parameters(), 0.1)
+    for _ in range(3):
+        theirs.train_on_batch(inputs.numpy(), np.ones((8, 3)))
+        sum((block(inputs) - 1).square().mean() / draws for _ in range(draws)).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    for ours, expected in zip(block.eval().parameters(), theirs.get_weights(), strict=True):
+        np.testing.assert_allclose(ours.detach().numpy(), expected, atol=1e-6)
+
+
+def test_a_run_stores_constrained_weights_and_a_penalty_hides_no_missing_gradient(tensorflow):
+    keras = tensorflow.keras
+
+    def make(cut: bool = False):
+        dense = keras.layers.Dense(10, kernel_constraint="non_neg", kernel_regularizer="l2")
+        last = keras.layers.Lambda(tensorflow.round if cut else tensorflow.identity)
+        return keras.Sequential([keras.layers.Flatten(), dense, last])
+
+    linksim.tensorflow_block("positive", make, Features, Logits)
+    settings = BRIEF | {"decoder": {"type": "positive"}}
+    kernel, _ = linksim.run(WSDC, settings, out="out").link["decoder"].parameters()
+    assert kernel.min() == 0 < kernel.max()
+    assert "never reaches decoder" in error_of(WSDC, settings | {"decoder.cut": True})
+
+
+def test_a_tf_module_that_hides_a_keras_layer_is_refused(tensorflow):
+    class Hiding(tensorflow.Module):
+        def __init__(self):
+            self.layers = [tensorflow.keras.layers.Dense(10, name="inner")]
+
+        def __call__(self, features):
+            return self.layers[0](tensorflow.reshape(features, [-1, 1024]))
+
+    linksim.tensorflow_block("hiding", Hiding, Features, Logits)
+    assert "hides the weights of its Keras layer inner" in error_of(WSDC, {"decoder": {"type": "hiding"}})
