@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from linksim.simulator.numerics.precision import single_precision
 from linksim.simulator.numerics.randomness import default_generators, derive_seed, repeatable_kernels, reseed
 
 # Each gives the generators of a library, if that is loaded.
@@ -58,10 +59,10 @@ def _state(generator: Any) -> Any:
 
 @contextmanager
 def isolated(device: torch.device) -> Iterator[None]:
-    """Leave the caller's random state as it was, and ask CUDA for repeatable kernels meanwhile."""
+    """Leave the caller's random state as it was, and meanwhile compute repeatably in single precision."""
     states = [(generator, _state(generator)) for generator in [*default_generators(device), *_shared()]]
     try:
-        with repeatable_kernels(device):
+        with single_precision(), repeatable_kernels(device):
             yield
     finally:
         for generator, state in states:

@@ -59,11 +59,15 @@ def repeatable_kernels(device: torch.device) -> Iterator[None]:
     if device.type != "cuda":
         yield
         return
-    with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True):
-        enabled = torch.are_deterministic_algorithms_enabled()
-        warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
-        torch.use_deterministic_algorithms(True, warn_only=warn_only or not enabled)
-        try:
-            yield
-        finally:
-            torch.use_deterministic_algorithms(enabled, warn_only=warn_only)
+    # `cudnn.flags` would reset the switches that it is not given, and so turn TF32 on.
+    cudnn = torch.backends.cudnn
+    earlier = cudnn.benchmark, cudnn.deterministic
+    enabled = torch.are_deterministic_algorithms_enabled()
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    cudnn.benchmark, cudnn.deterministic = False, True
+    torch.use_deterministic_algorithms(True, warn_only=warn_only or not enabled)
+    try:
+        yield
+    finally:
+        cudnn.benchmark, cudnn.deterministic = earlier
+        torch.use_deterministic_algorithms(enabled, warn_only=warn_only)
