@@ -7,6 +7,7 @@ from linksim.simulator.common.events import Events, Observer, warn_of_cautions
 from linksim.simulator.language.loading import FlowgraphSource, Overrides, load_document
 from linksim.simulator.language.study import Study
 from linksim.simulator.numerics.devices import choose_device
+from linksim.simulator.numerics.memory import explaining_lack_of_memory
 from linksim.simulator.runs.pools import open_pool
 from linksim.simulator.runs.results import Results
 from linksim.simulator.runs.study import checked_members, run_study, title
@@ -14,6 +15,7 @@ from linksim.simulator.views.progress_bars import ProgressBars
 from linksim.simulator.views.showing import Shown
 
 
+@explaining_lack_of_memory()
 def run(
     flowgraph: FlowgraphSource,
     overrides: Overrides = (),
@@ -43,12 +45,14 @@ def run(
         return run_study(study, pool, folder, events)
 
 
+@explaining_lack_of_memory()
 def check(flowgraph: FlowgraphSource, overrides: Overrides = ()) -> None:
     """Raise a LinkError with the mistakes that can be found without running."""
     for _ in checked_members(Study(load_document(flowgraph, overrides)), choose_device("cpu")):
         pass
 
 
+@explaining_lack_of_memory()
 def show(flowgraph: FlowgraphSource, overrides: Overrides = ()) -> Shown:
     """The expanded graph as text: a drawing, ports, shapes, parameters and channel uses. Its `svg` is a picture."""
     members = checked_members(Study(load_document(flowgraph, overrides)), choose_device("cpu"))

@@ -1,13 +1,16 @@
 """Loops that numba compiles for the CPU. Importing this is slow, so only the modules that hold kernels do."""
 
 import functools
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 import torch
+from numba.core import caching
 from numpy.typing import NDArray
 
 from linksim.simulator.common.folders import cache_folder
@@ -20,14 +23,49 @@ Reals = NDArray[np.float32]
 _FAST_MATH = {"nsz", "arcp", "contract", "reassoc"}
 
 
+class _InOneFolder(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    # Where the folder is read-only, numba would go on to write beside the installed source.
+    _locator_classes = caching.CompileResultCacheImpl._locator_classes[:1]
+
+
+class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
+    """A cache only saves time, so no fault of it may end a run."""
+
+    _impl_class = _InOneFolder
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:  # A damaged pickle can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        try:
+            super().save_overload(*arguments)
+        except Exception as error:
+            _warn_of(self.cache_path, getattr(error, "strerror", None) or repr(error))
+
+
+@functools.cache
+def _warn_of(folder: str, cause: str) -> None:
+    remedy = "Each process will compile them anew. $NUMBA_CACHE_DIR names another folder."
+    warnings.warn(f"compiled kernels cannot be kept in {folder} ({cause}). {remedy}", stacklevel=1)
+
+
 def kernel(function: Function) -> Function:
     """Compile at the first call, and keep the machine code in $NUMBA_CACHE_DIR or linksim's cache folder."""
+    compiled: Any = numba.njit(function, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
     config: Any = numba.config
     earlier, config.CACHE_DIR = config.CACHE_DIR, config.CACHE_DIR or str(cache_folder() / "kernels")
     try:
-        return cast(Function, numba.njit(function, cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy"))
+        compiled._cache = _ForgivingCache(function)
+    except RuntimeError:
+        _warn_of(config.CACHE_DIR, "it is not writable")
     finally:
         config.CACHE_DIR = earlier
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:

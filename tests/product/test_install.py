@@ -43,4 +43,7 @@ def test_an_installed_linksim_runs_a_shipped_flowgraph(route, tmp_path):
     assert len(call("site/bin/linksim", "new", **installed).splitlines()) == len(shipped())
     for name in ("simulator", "blocks", "flowgraphs"):
         assert files_in(Path("site/linksim", name)) == files_in(ROOT / name)
+    before = set(Path("site").rglob("*"))
+    installed["env"] |= {"PYTHONDONTWRITEBYTECODE": "1"}
     assert "accuracy" in call("site/bin/linksim", "run", TOIB, "-s", "train.steps=2", **installed)
+    assert set(Path("site").rglob("*")) == before  # So it may be read-only.
