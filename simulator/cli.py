@@ -1,6 +1,9 @@
 """The `linksim` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import codecs
+import io
 import json
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,9 +15,23 @@ from linksim.simulator.common import formats
 from linksim.simulator.common.errors import LinkError, suggest
 from linksim.simulator.protocol.registry import load_plugin
 
+_PLAIN_LINES = str.maketrans("─│├╰╭┴┼", "-|+`,++")
+
+
+def _plainly(error: UnicodeError) -> tuple[str, int]:
+    """For an output whose encoding lacks a character, as a redirected one does on Windows."""
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end]
+    return lacking.translate(_PLAIN_LINES).encode("ascii", "backslashreplace").decode(), error.end
+
+
+codecs.register_error("linksim.plainly", _plainly)
+
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="linksim.plainly")
         try:
             return super().invoke(context)
         except LinkError as error:

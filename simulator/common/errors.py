@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any, NamedTuple, Self
 
+_MOST_LISTED = 40
+
 
 class Mistake(NamedTuple):
     """One thing to mend. `file` is the override itself for a value that came from one, and then has no line."""
@@ -61,10 +63,13 @@ class LinkError(ValueError):
 
 
 def suggest(word: object, options: Iterable[str]) -> str:
-    """A sentence that names the option closest to a misspelt word, or else all of them."""
+    """A sentence that names the option closest to a misspelt word, or else all of them if they are few."""
     names = list(options)
     if close := difflib.get_close_matches(str(word).lower(), names, n=1):
         return f"Did you mean {close[0]}?"
+    if len(names) > _MOST_LISTED:
+        nearest = difflib.get_close_matches(str(word).lower(), names, n=5, cutoff=0)
+        return f"The nearest of {len(names)} are: {', '.join(nearest)}."
     return f"Choose from: {', '.join(names)}." if names else "There are none."
 
 

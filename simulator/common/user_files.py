@@ -41,6 +41,7 @@ def file_state(path: str | Path) -> tuple[int, ...]:
         stat = Path(path).stat()
     except OSError:
         return ()
+    # A copy can keep its mtime, and on Windows the ctime is the time of creation.
     return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
@@ -78,5 +79,5 @@ def files_under(path: Path) -> list[Path]:
 
 def stamp(path: Path) -> str:
     """Changes whenever a file under the path does."""
-    stats = [(str(file.absolute()), (stat := file.stat()).st_size, stat.st_ctime_ns) for file in files_under(path)]
-    return hashlib.sha256(repr(stats).encode()).hexdigest()
+    states = [(str(file.absolute()), file_state(file)) for file in files_under(path)]
+    return hashlib.sha256(repr(states).encode()).hexdigest()

@@ -51,6 +51,7 @@ def block_type(name: object) -> BlockClass:
     if isinstance(name, str) and name in block_types():
         return block_types()[name]
     remedy = suggest(name, [*block_types(), *(each for each in _entry_points() if each != name)])
+    remedy += "" if remedy.endswith("?") else " `linksim blocks` lists them all, and --plugin adds your own."
     raise LinkError("\n".join([f"{name} is not a block type. {remedy}", *broken_plugins.values()]))
 
 

@@ -18,6 +18,7 @@ from linksim.simulator.views.figure_files import literal, render
 
 _LETTERS_PER_INCH = 20
 _MARKERS = "osD^v<>ph*"
+_NOISELESS = "noiseless"
 _MEAN, _OTHERS = 0, -1  # In place of a user: the mean of all users, and of all pairs of different users.
 
 
@@ -65,7 +66,8 @@ def _draw(
     reference: Reference | None,
     figure: Figure,
 ) -> None:
-    x = x_variable([row.point for row in rows], swept, quantities)
+    points = [{name: None if value == _NOISELESS else value for name, value in row.point.items()} for row in rows]
+    x = x_variable(points, swept, quantities)
     by_case = quantities.get(x or "", {})
     if len(set(by_case.values())) > 1:  # The axis alone cannot say which curve has which.
         rows = [_with_quantity(row, by_case) for row in rows]
@@ -117,7 +119,18 @@ class _Curves:
                 "linestyle": "none" if not (joined and self.x) else "--" if second else "-",
                 "markerfacecolor": "none" if second else None,
             }
-            self.legend[label] = self._draw_series(axes, own, index, style)
+            if placed := [row for row in own if not self._is_noiseless(row)]:
+                self.legend[label] = self._draw_series(axes, placed, index, style)
+            for row in filter(self._is_noiseless, own):
+                self._draw_noiseless(axes, row, style["color"], "" if placed else f"{label}, ")
+
+    def _is_noiseless(self, row: Row) -> bool:
+        return self.x is not None and row.point[self.x] == _NOISELESS
+
+    def _draw_noiseless(self, axes: Axes, row: Row, colour: Any, prefix: str) -> None:
+        """It has no place on the axis, and is the level that the curve tends to."""
+        level, suffix = (row.high, ": upper limit") if self.logarithmic and not row.value else (row.value, "")
+        self.legend[f"{prefix}{_NOISELESS}{suffix}"] = axes.axhline(level, color=colour, linestyle=":")
 
     def _draw_series(self, axes: Axes, rows: list[Row], index: int, style: dict[str, Any]) -> Any:
         if self.x and rows[0].point[self.x] is None:  # A case without this variable, such as a noiseless bound.
@@ -134,7 +147,7 @@ class _Curves:
         return axes.errorbar(places, values, [below, above], capsize=1.5, **style)
 
     def draw_reference(self, axes: Axes, name: str, rows: list[Row]) -> None:
-        for own in _grouped(rows, _picking(self.by_line)).values():
+        for own in _grouped((row for row in rows if not self._is_noiseless(row)), _picking(self.by_line)).values():
             points = sorted((row.point[self.x or ""], row.value) for row in own)
             (self.legend[name],) = axes.plot(*zip(*points, strict=True), "k", linewidth=0.6, zorder=1)
 
@@ -149,7 +162,7 @@ def _finish(axes: Axes, rows: list[Row], x: str | None, quantity: str, logarithm
     if x is None:
         axes.set_xticks([])
     elif not quantity and not x.endswith("_db"):
-        places = [row.point[x] for row in rows if row.point[x] is not None]
+        places = [row.point[x] for row in rows if row.point[x] not in (None, _NOISELESS)]
         if places and 0 < 32 * min(places) <= max(places):
             axes.set_xscale("log")
 

@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 import torch
+from click.testing import CliRunner
 from helpers import ROOT, TOIB, UNCODED, WSDC
 
 from linksim.flowgraphs import shipped
+from linksim.simulator.cli import main
 
 
 def test_run_ends_with_a_table_and_keeps_differing_runs_apart(cli):
@@ -48,6 +50,13 @@ def test_show_gives_shapes_backbones_and_uses(cli):
     text = cli("show", TOIB, "-s", "users=3").stdout
     for words in ("channel x3", "features: Features [32, 2]", "backbone small_conv", "32 channel uses per example"):
         assert words in text
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "latin-1"])
+def test_an_output_without_line_characters_gets_plain_ones(cli, encoding):
+    result = CliRunner(charset=encoding).invoke(main, ["show", UNCODED], catch_exceptions=False)
+    assert "-> mod (qam)" in result.stdout
+    assert [*map(len, result.stdout.splitlines())] == [*map(len, cli("show", UNCODED).stdout.splitlines())]
 
 
 def test_new_copies_and_never_overwrites(cli):
