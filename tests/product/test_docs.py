@@ -1,4 +1,4 @@
-"""The examples in the docs run as they stand, at a small size."""
+"""The examples in the docs run as they stand, at a small size, and print what they should."""
 
 import re
 import runpy
@@ -15,8 +15,11 @@ from linksim.blocks.data import datasets, splits
 from linksim.simulator.language.settings import Stop
 from linksim.simulator.language.study import Study
 from linksim.simulator.protocol import registry
+from linksim.simulator.runs.results import Results
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# A number that an example prints by itself, by the words in the example that decide it.
+THEORY = {'"order": 64': 0.0503, "blocks.Rayleigh(snr_db=20)": 0.0599}
 
 
 def snippets(page):
@@ -46,20 +49,46 @@ def small(monkeypatch):
     monkeypatch.setattr(registry, "_users", {})
 
 
+@pytest.fixture
+def rows(monkeypatch):
+    """Those of all results that are made meanwhile."""
+    found, init = [], Results.__init__
+
+    def noting(self, rows, *arguments, **options):
+        found.extend(rows)
+        init(self, rows, *arguments, **options)
+
+    monkeypatch.setattr(Results, "__init__", noting)
+    return found
+
+
+def check_printed(printed, example, rows):
+    assert bool(printed) == ("print(" in example)
+    alone = [float(number) for number in re.findall(r"^(?:tensor\()?(\d\.\d+)\)?$", printed, re.MULTILINE)]
+    expected = [value for words, value in THEORY.items() if words in example]
+    assert alone == pytest.approx(expected, rel=0.2), "THEORY needs each number that an example prints by itself."
+    if "linksim.run(" in example and printed:
+        measured = [row.value for row in rows if row.low < row.high]
+        shown = [float(number) for number in re.findall(r"\d+\.\d+(?:e-\d+)?", printed)]
+        assert np.isclose(np.array(shown)[:, None], measured, rtol=1e-3, atol=0).any()
+
+
 @pytest.mark.parametrize("page", [*filter(snippets, PAGES)], ids=lambda page: page.name)
-def test_a_page_can_be_followed_from_top_to_bottom(page, small, cli, capsys):
+def test_a_page_can_be_followed_from_top_to_bottom(page, small, rows, cli, capsys):
     for language, text in snippets(page):
         named = re.match(r"# (\w+\.\w+)\n", text)
         Path(name := named[1] if named else f"example.{language}").write_text(text)
         if language == "yaml":
             assert linksim.run(name).rows
         elif language == "python" and not named:
+            earlier = len(rows)
             runpy.run_path(name, run_name="__main__")
-            assert re.search(r"0\.\d+", capsys.readouterr().out)
+            check_printed(capsys.readouterr().out, text, rows[earlier:])
         for line in re.findall(r"^linksim (.*)", text, re.MULTILINE):
             # Other processes would run at full size.
             result = cli(*shlex.split(re.sub(r"--jobs \d+| > .*", "", line), comments=True))
             assert result.exit_code == 0, (line, result.stderr)
+    assert [row for row in rows if row.value < row.low - 1e-9 or not row.value <= row.high + 1e-9] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

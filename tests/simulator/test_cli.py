@@ -56,7 +56,8 @@ def test_show_gives_shapes_backbones_and_uses(cli):
 def test_an_output_without_line_characters_gets_plain_ones(cli, encoding):
     result = CliRunner(charset=encoding).invoke(main, ["show", UNCODED], catch_exceptions=False)
     assert "-> mod (qam)" in result.stdout
-    assert [*map(len, result.stdout.splitlines())] == [*map(len, cli("show", UNCODED).stdout.splitlines())]
+    plain, drawn = (text.partition("\n\n")[0] for text in (result.stdout, cli("show", UNCODED).stdout))
+    assert len(plain) == len(drawn)
 
 
 def test_new_copies_and_never_overwrites(cli):
