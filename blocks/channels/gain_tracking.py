@@ -19,7 +19,7 @@ _LEAST_REACH = 16
 
 def turning(frequency: float, count: int) -> Array:
     """`frequency` is in turns per sample."""
-    return np.exp(2j * np.pi * frequency * np.arange(count))
+    return np.asarray(np.exp(2j * np.pi * frequency * np.arange(count)))
 
 
 def strongest_tone(samples: Array) -> float:

@@ -23,27 +23,27 @@ Reals = NDArray[np.float32]
 _FAST_MATH = {"nsz", "arcp", "contract", "reassoc"}
 
 
-class _InOneFolder(caching.CompileResultCacheImpl):  # type: ignore[misc]
+class _InOneFolder(caching.CompileResultCacheImpl):
     # Where the folder is read-only, numba would go on to write beside the installed source.
     _locator_classes = caching.CompileResultCacheImpl._locator_classes[:1]
 
 
-class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
+class _ForgivingCache(caching.FunctionCache):
     """A cache only saves time, so no fault of it may end a run."""
 
     _impl_class = _InOneFolder
 
     def load_overload(self, *arguments: Any) -> Any:
         try:
-            return super().load_overload(*arguments)
+            return super().load_overload(*arguments)  # type: ignore[no-untyped-call]
         except Exception:  # A damaged pickle can raise anything.
             with suppress(OSError):
-                self.flush()
+                self.flush()  # type: ignore[no-untyped-call]
             return None
 
     def save_overload(self, *arguments: Any) -> None:
         try:
-            super().save_overload(*arguments)
+            super().save_overload(*arguments)  # type: ignore[no-untyped-call]
         except Exception as error:
             _warn_of(self.cache_path, getattr(error, "strerror", None) or repr(error))
 
@@ -60,7 +60,7 @@ def kernel(function: Function) -> Function:
     config: Any = numba.config
     earlier, config.CACHE_DIR = config.CACHE_DIR, config.CACHE_DIR or str(cache_folder() / "kernels")
     try:
-        compiled._cache = _ForgivingCache(function)
+        compiled._cache = _ForgivingCache(function)  # type: ignore[no-untyped-call]
     except RuntimeError:
         _warn_of(config.CACHE_DIR, "it is not writable")
     finally:
