@@ -217,7 +217,7 @@ def export(folder: Path, block: str, file: Path, user: int) -> None:
     """Write one block's weights from a run to FILE, in half precision."""
     from linksim.simulator.numerics.tensor_files import export_block
 
-    _create(file, export_block(folder, block, user))
+    _create(file, export_block(folder, block, user, file))
 
 
 def _create(path: Path, content: bytes) -> None:

@@ -180,7 +180,7 @@ class SoftDecoder(Decoder, type="soft_decoder"):
     """Decodes as `channel_decoder` does, and gives the a-posteriori LLR of each payload bit.
 
     They are exact for `repetition` and `convolutional`. For `ldpc` they are the beliefs when its decoder stops.
-    For `polar` they are estimated from its list: with 8 paths they err towards caution, and with 1 they can be too sure.
+    For `polar` they are estimated from its list: cautiously with 8 paths, and too surely at times with 1.
 
     - `of`: the code, which also has the decoder's settings.
     """

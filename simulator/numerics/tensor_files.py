@@ -43,9 +43,9 @@ def read(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     return tensors, metadata
 
 
-def export_block(folder: Path, block: str, user: int, file: Path | None = None) -> bytes:
+def export_block(folder: Path, block: str, user: int, file: Path) -> bytes:
     """One block's weights from a run's folder, in half precision, as the content for `file`."""
-    if file and file.suffix.lower() != ".safetensors":
+    if file.suffix.lower() != ".safetensors":
         raise LinkError(f"export writes weights in the safetensors format only. Name the file {file.stem}.safetensors.")
     tensors, metadata = read(folder / formats.WEIGHTS)
     prefix = f"{block}.{user}."

@@ -30,7 +30,7 @@ def snippets(page):
 def small(monkeypatch):
     """Two steps, a few trials, two members of a study, and noise in place of CIFAR-10. Figures are tested elsewhere."""
     images = np.random.default_rng(0).integers(256, size=(50, 3, 32, 32), dtype=np.uint8)
-    stand_in, load = splits._completed({"train": (images, np.arange(50) % 10)}), datasets.load
+    stand_in, load = splits.split_by_position(images, np.arange(50) % 10, list("0123456789")), datasets.load
     monkeypatch.setattr(datasets, "load", lambda name, root: stand_in if name == "cifar10" else load(name, root))
     init = Study.__init__
 
