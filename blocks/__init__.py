@@ -17,6 +17,7 @@ from linksim.blocks.coding.repetition import Repetition
 from linksim.blocks.data.datasets import Dataset
 from linksim.blocks.data.random_sources import RandomBits, RandomIndices
 from linksim.blocks.losses.club import CLUB
+from linksim.blocks.losses.distortion import MeanSquaredError
 from linksim.blocks.losses.terms import (
     BinaryCrossEntropy,
     Commitment,
@@ -33,7 +34,7 @@ from linksim.blocks.metrics.error_rates import (
     SymbolErrorRate,
     Throughput,
 )
-from linksim.blocks.metrics.image_quality import PSNR, SSIM, MeanSquaredError
+from linksim.blocks.metrics.image_quality import PSNR, SSIM
 from linksim.blocks.metrics.latents import InformationChange, LatentOverlap
 from linksim.blocks.metrics.signals import PAPR, ChannelUses, MeasuredPower
 from linksim.blocks.metrics.tasks import Accuracy, CrossAccuracy

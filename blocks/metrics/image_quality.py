@@ -6,40 +6,15 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from linksim.blocks.base.limits import Weight
-from linksim.simulator.common.errors import LinkError
+from linksim.blocks.losses.distortion import require_alike, squared_errors
 from linksim.simulator.protocol.block import Block, Exhibit, Showing
-from linksim.simulator.protocol.ports import Image, Loss
+from linksim.simulator.protocol.ports import Image
 from linksim.simulator.protocol.tallies import Mean
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHOWN_IMAGES, _SHOWN_POINTS = 8, 12
-
-
-def _squared_errors(received: Tensor, sent: Tensor) -> Tensor:
-    _require_alike(received, sent)
-    return (received - sent).square().flatten(1).mean(1)
-
-
-def _require_alike(received: Tensor, sent: Tensor) -> None:
-    if received.shape != sent.shape:
-        raise LinkError(f"images of shape {list(received.shape[1:])} cannot be compared with {list(sent.shape[1:])}.")
-
-
-class MeanSquaredError(Block, type="mean_squared_error"):
-    """The mean squared difference of the pixels, which run from 0 to 1.
-
-    - `weight`: its factor in the total loss.
-    """
-
-    def __init__(self, weight: Weight = 1.0) -> None:
-        super().__init__()
-        self.weight = weight
-
-    def forward(self, received: Image, sent: Image) -> Loss:
-        return Loss(_squared_errors(received, sent).mean(), self.weight)
 
 
 class PSNR(Block, type="psnr"):
@@ -49,7 +24,7 @@ class PSNR(Block, type="psnr"):
     """
 
     def forward(self, received: Image, sent: Image) -> Mean:
-        return Mean(-10 * _squared_errors(received, sent).clamp_min(1e-10).log10(), best="highest")
+        return Mean(-10 * squared_errors(received, sent).clamp_min(1e-10).log10(), best="highest")
 
     def files(self, name: str, points: Sequence[Showing]) -> dict[str, Exhibit]:
         rows: list[tuple[str, Tensor]] = []
@@ -77,7 +52,7 @@ class SSIM(Block, type="ssim"):
     """
 
     def forward(self, received: Image, sent: Image) -> Mean:
-        _require_alike(received, sent)
+        require_alike(received, sent)
         radius = min(5, (min(sent.shape[2:]) - 1) // 2)
         window = (torch.arange(-radius, radius + 1, device=sent.device).square() / (-2 * 1.5**2)).softmax(0)
         x, y = received - 0.5, sent - 0.5  # Centred, so that the variances keep their digits.

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from linksim.blocks.modulation.constellations import QAMGrid
-from linksim.simulator.numerics.arithmetic import abs_squared, inverse, look_up
+from linksim.simulator.numerics.arithmetic import abs_squared, inverse, look_up, spread
 from linksim.simulator.protocol.header import Symbols
 from linksim.simulator.protocol.ports import Signal
 
@@ -20,7 +20,7 @@ def joint_decisions(signal: Signal, own: Symbols) -> Tensor:
     """The most probable label, summed over the others' points."""
     unit = inverse(signal.gain * own.scale)
     heard, others = signal.samples * unit, _others(signal, own)
-    variance = _spread(signal.noise_variance * abs_squared(unit), heard)
+    variance = spread(signal.noise_variance * abs_squared(unit), heard)
     grids = [own.constellation, *(symbols.constellation for _, _, symbols in others)]
     if all(isinstance(grid, QAMGrid) for grid in grids) and not any(gain.is_complex() for gain, _, _ in others):
         across, up = (
@@ -65,10 +65,6 @@ def _affordable(alphabets: list[_Alphabet]) -> int:
     return count
 
 
-def _spread(number: Tensor | float, samples: Tensor) -> Tensor:
-    return torch.as_tensor(number, device=samples.device).expand(samples.shape)
-
-
 def _likeliest(heard: Tensor, variance: Tensor, alphabets: list[_Alphabet], others: list[Other]) -> Tensor:
     """The user's own alphabet comes first, and then those of the others that are summed over."""
     others = others[: len(alphabets) - 1]
@@ -79,8 +75,7 @@ def _likeliest(heard: Tensor, variance: Tensor, alphabets: list[_Alphabet], othe
         log_priors = (alphabet.priors.to(variance).clamp_min(_LEAST_PRIOR).log()[:, None] + log_priors).flatten()
     own, at_once = alphabets[0].points, max(1, _SCORES_AT_ONCE // len(log_priors))
     columns = [
-        _spread(column, heard).flatten().split(at_once)
-        for column in (heard, variance, *(gain for gain, _, _ in others))
+        spread(column, heard).flatten().split(at_once) for column in (heard, variance, *(gain for gain, _, _ in others))
     ]
     decided = []
     for samples, noise, *gains in zip(*columns, strict=True):

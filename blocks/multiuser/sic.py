@@ -12,7 +12,7 @@ from linksim.blocks.multiuser.multiple_access import Superposition, relative
 from linksim.blocks.multiuser.residuals import expected_residual
 from linksim.blocks.multiuser.uplink import Uplink
 from linksim.simulator.common.errors import LinkError
-from linksim.simulator.numerics.arithmetic import inverse, look_up
+from linksim.simulator.numerics.arithmetic import inverse, look_up, spread
 from linksim.simulator.protocol.header import Header, Mix, Symbols
 from linksim.simulator.protocol.medium import Receiver
 from linksim.simulator.protocol.ports import Signal
@@ -65,8 +65,8 @@ class SIC(Receiver, type="sic"):
         if (mix := signal.header.mix) is None:
             return signal
         samples, alphabets = signal.samples, _alphabets(mix)
-        gains = torch.stack([_spread(signal.gain * gain, samples).to(samples.dtype) for gain in mix.gains])
-        powers, variance = gains.abs().square(), _spread(signal.noise_variance, samples)
+        gains = torch.stack([spread(signal.gain * gain, samples).to(samples.dtype) for gain in mix.gains])
+        powers, variance = gains.abs().square(), spread(signal.noise_variance, samples)
         ranks = self._ranks(powers, variance, mix.user)
         for rank in range(len(gains) - 1):
             for other, symbols in enumerate(alphabets):
@@ -106,14 +106,10 @@ class SIC(Receiver, type="sic"):
             return labels, 0.0
         senders = [(gain * own.scale, own.constellation.points) for gain, own in zip(gains, alphabets, strict=True)]
         others = [(gain.abs().square(), senders[n]) for n, gain in enumerate(gains) if n != user and gain.any()]
-        variance = _spread(heard.noise_variance, heard.samples)
+        variance = spread(heard.noise_variance, heard.samples)
         return labels, expected_residual(
             heard.samples, variance, senders[user], labels.long(), others, bool(round_trip)
         )
-
-
-def _spread(number: Tensor | float, samples: Tensor) -> Tensor:
-    return torch.as_tensor(number, device=samples.device).expand(samples.shape)
 
 
 def _alphabets(mix: Mix) -> list[Symbols]:

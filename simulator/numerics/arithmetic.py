@@ -1,5 +1,6 @@
 """Small steps on tensors that many blocks share."""
 
+import torch
 from torch import Tensor
 
 from linksim.simulator.numerics.devices import has_kernels
@@ -15,6 +16,10 @@ def look_up(table: Tensor, indices: Tensor) -> Tensor:
         if take(*flat):
             return taken
     return table.index_select(0, indices.flatten().int()).view(*indices.shape, *table.shape[1:])
+
+
+def spread(number: Tensor | float, samples: Tensor) -> Tensor:
+    return torch.as_tensor(number, device=samples.device).expand(samples.shape)
 
 
 def abs_squared(number: Tensor | float) -> Tensor | float:

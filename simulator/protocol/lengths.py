@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from linksim.simulator.common.errors import LinkError
+from linksim.simulator.numerics.arithmetic import spread
 from linksim.simulator.protocol.header import Header, Varied
 from linksim.simulator.protocol.ports import (
     Loss,
@@ -186,15 +187,11 @@ def _joined(parts: Parts, batch: int, sizes: list[int]) -> Any:
         if name not in _BROADCAST and all(isinstance(field, Tensor) for _, field in column):
             fields[name] = _padded(column, batch)
         elif name in _BROADCAST and any(isinstance(field, Tensor) and field.dim() for _, field in column):
-            fields[name] = _padded([(rows, _spread(getattr(part, name), part.samples)) for rows, part in parts], batch)
+            fields[name] = _padded([(rows, spread(getattr(part, name), part.samples)) for rows, part in parts], batch)
         else:
             field = _shared(column, batch)
             fields[name] = field.values if isinstance(field, Varied) and isinstance(first, Tally) else field
     return changed(first, **fields)
-
-
-def _spread(number: Tensor | float, samples: Tensor) -> Tensor:
-    return torch.as_tensor(number, device=samples.device).expand(samples.shape)
 
 
 def _shared(parts: Parts, batch: int) -> Any:
