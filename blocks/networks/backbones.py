@@ -57,7 +57,7 @@ class StagedConv(nn.Module):
         for inputs, outputs in zip([2 * patch, *widths], widths, strict=False):
             layers += [_convolution(inputs, outputs), nn.MaxPool2d(2), _Normalisation(outputs), nn.GELU()]
             layers += [_convolution(outputs, outputs), _Normalisation(outputs), nn.GELU()]
-        self.stages = nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.stages = nn.Sequential(*layers).to(memory_format=torch.channels_last)
 
     def train(self, mode: bool = True) -> Self:
         self._starting = mode

@@ -118,7 +118,7 @@ class _Model(nn.Module):
                 self.to(inputs.device)
             for name, variable in self.variables.items():
                 variable.assign(getattr(self, name).numpy(force=True).astype(np.asarray(variable).dtype))
-            outputs: Tensor = _Call.apply(self, step, inputs, *self.parameters())  # type: ignore[no-untyped-call]
+            outputs: Tensor = _Call.apply(self, step, inputs, *self.parameters())
         if self.training:  # Batch statistics, and the state of dropout's generator.
             for name, buffer in self.named_buffers():
                 buffer.copy_(torch.tensor(np.asarray(self.variables[name])))
