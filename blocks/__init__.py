@@ -14,6 +14,7 @@ from linksim.blocks.coding.interleaving import Deinterleaver, Interleaver
 from linksim.blocks.coding.ldpc import LDPC
 from linksim.blocks.coding.polar import Polar
 from linksim.blocks.coding.repetition import Repetition
+from linksim.blocks.coding.scrambling import Descrambler, Scrambler
 from linksim.blocks.data.datasets import Dataset
 from linksim.blocks.data.random_sources import RandomBits, RandomIndices
 from linksim.blocks.losses.club import CLUB
@@ -101,6 +102,7 @@ __all__ = [
     "Dataset",
     "Deinterleaver",
     "Demodulator",
+    "Descrambler",
     "Doppler",
     "Encoder",
     "Equalizer",
@@ -139,6 +141,7 @@ __all__ = [
     "Repetition",
     "Rician",
     "SampledQuantizer",
+    "Scrambler",
     "SideInformation",
     "SigMFSink",
     "SigMFSource",

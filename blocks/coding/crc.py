@@ -53,7 +53,8 @@ class Checked(NamedTuple):
 class CRCCheck(Block, type="crc_check"):
     """Removes the CRC, marks the frames that fail it, and reports their share as `NAME.failed`.
 
-    A marked frame keeps its bits. It is a block error, and `image_decoder` gives a grey image for it.
+    A marked frame keeps its bits. It is a block error, unless an outer code decodes it anew, and `image_decoder`
+    gives a grey image for it.
 
     - `of`: the CRC.
     """

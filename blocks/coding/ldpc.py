@@ -1,7 +1,7 @@
 """The LDPC code of 5G NR."""
 
 import bisect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import Annotated, Any, Literal
 
@@ -13,6 +13,7 @@ from linksim.blocks.coding.codes import Code, CodedBits, CodeRate, Decoder, Payl
 from linksim.blocks.coding.crc import CRC
 from linksim.blocks.coding.interleaving import Interleaver
 from linksim.blocks.coding.ldpc_graph import TannerGraph, graph_of, is_decodable
+from linksim.blocks.coding.scrambling import Scrambler
 from linksim.blocks.modulation.bit_packing import BitsToIndex
 from linksim.blocks.modulation.modulators import Modulator
 from linksim.simulator.common.errors import LinkError
@@ -32,7 +33,8 @@ class LDPC(Code, type="ldpc"):
     - `iterations`: the most iterations of the decoder.
     - `schedule`: `layered` needs about half the iterations of `flooding`, Sionna's default.
     - `bits_per_symbol`: for the standard's bit interleaver, which gives the payload the best protected bits of QAM.
-      By default it is the modulator's, if `bits_to_index` takes the codewords straight there. 1 switches it off.
+      By default it is the modulator's, if `bits_to_index` takes the codewords straight there, or through a
+      `scrambler`, and no other code's LLRs are added to theirs. 1 switches it off.
     """
 
     least_k = 12
@@ -64,8 +66,7 @@ class LDPC(Code, type="ldpc"):
         interleavers = [taker.name for taker in takers if isinstance(taker.block, Interleaver) and taker.of]
         if interleavers and self.bits_per_symbol > 1:
             raise LinkError(f"bits_per_symbol and {interleavers[0]} would both interleave. Leave one of them out.")
-        # A decoder of the user's own would not know of the interleaver.
-        if not self.given_bits_per_symbol and not interleavers and _is_decoded(node):
+        if not self.given_bits_per_symbol and not interleavers and _order_is_undone(node, modulators):
             self.bits_per_symbol = max((pack.width for pack in modulators.values()), default=1)
 
     def settled(self) -> dict[str, Any]:
@@ -114,13 +115,28 @@ class LDPC(Code, type="ldpc"):
 
 
 def _takers(node: Site) -> Iterator[Site]:
-    """The blocks that get a node's output as it is."""
+    """The blocks that get a node's bits in their order."""
     for consumer in node.consumers:
-        yield from _takers(consumer) if consumer.hands_on else [consumer]
+        yield from _takers(consumer) if consumer.hands_on or isinstance(consumer.block, Scrambler) else [consumer]
 
 
-def _is_decoded(code: Site) -> bool:
+def _order_is_undone(code: Site, modulators: Iterable[Site]) -> bool:
+    """A user's own decoder knows of no interleaver, and LLRs that meet another code's must be in the same order."""
     seen, newest = set[Site](), {code}
-    while newest := {consumer for node in newest for consumer in node.consumers} - seen:
+    while (
+        newest := {after for node in newest if not isinstance(node.block, Decoder) for after in node.consumers} - seen
+    ):
         seen |= newest
-    return any(isinstance(node.block, Decoder) and node.of and node.of.name == code.name for node in seen)
+    decoders = [
+        node for node in seen if isinstance(node.block, Decoder) and node.of and isinstance(node.of.block, LDPC)
+    ]
+    own = {code.name, *(modulator.name for modulator in modulators)}
+    undoing = [*decoders, *(origin for decoder in decoders for origin in _origins(decoder))]
+    return bool(decoders) and all(node.of is None or node.of.name in own for node in undoing)
+
+
+def _origins(node: Site) -> Iterator[Site]:
+    """The demodulators whose LLRs reach a node."""
+    for tap in node.taps:
+        if "LLR" in tap.port.kinds:
+            yield from list(_origins(tap.node)) or [tap.node]

@@ -140,11 +140,13 @@ def _taken(value: Any, rows: Tensor, whole: bool = False) -> Any:
         return value
     is_sequence = isinstance(value, Value) and value.is_sequence
     length = int(lengths_of(value)[rows[0]]) if is_sequence and not whole else None
+    # A frame's format is one example's. The widest holds the most.
+    model = next((number.values.argmax() for number in _varied_in(header_of(value))), 0) if whole else rows[0]
 
     def shared(tree: Any, length: int | None) -> Any:
         """In a header, only a tensor of two axes or more has one for examples."""
         if isinstance(tree, Varied):
-            return (tree.values.max() if whole else tree.values[rows[0]]).item()
+            return tree.values[model].item()
         if isinstance(tree, Tensor):
             if tree.dim() < 2:
                 return tree[:length] if tree.dim() else tree

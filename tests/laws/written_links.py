@@ -92,6 +92,14 @@ LINKS = {
             "rewire=[code -> inner -> pack, demod -> first -> decoder]",
         ],
     ),
+    "scrambled": (
+        "ldpc_qam",
+        [
+            "blocks.flip={type: scrambler}",
+            "blocks.unflip={type: descrambler, of: flip}",
+            "rewire=[code -> flip -> pack, demod -> unflip -> decoder]",
+        ],
+    ),
     "shaped": (
         "ldpc_qam",
         [

@@ -142,5 +142,10 @@ class Ragged(linksim.Source, type="test_ragged"):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_rounds_that_frames_of_many_lengths_all_leave(seed):
-    change = {"source": {"type": "test_ragged"}, "run.seed": seed, "evaluate": {"batch": 3, "stop": {"trials": 60}}}
-    assert linksim.run(arq(8, True, snr_db=5), change).value("bler") == 0
+    change = {
+        "source": {"type": "test_ragged"},
+        "mod.order": 8,
+        "run.seed": seed,
+        "evaluate": {"batch": 3, "stop": {"trials": 60}},
+    }
+    assert linksim.run(arq(8, True, snr_db=14), change).value("bler") == 0
