@@ -9,6 +9,7 @@ import numpy as np
 from linksim.blocks.base.limits import limit_data
 from linksim.blocks.data import contents
 from linksim.blocks.data.contents import FILLERS, ROLE_NAMES, SPLIT_NAMES, Array, Contents, Part, Size
+from linksim.blocks.data.white_levels import find_whites, ranges_of
 from linksim.simulator.common.errors import LinkError
 
 Channels = Literal["first", "last"]
@@ -28,18 +29,24 @@ def read_arrays(path: Path, size: Size | None, channels: Channels | None, peak: 
         arrays = _arrays_in(path)
         names = _names_by_role(arrays)
         unread = _unread({name: array for name, array in arrays.items() if name not in names.values()})
-        given = {split: (arrays[names[split, "images"]], arrays[names[split, "labels"]]) for split, _ in names}
-        white = _white([images for images, _ in given.values()], peak)
-        parts = {}
-        for split, (images, labels) in given.items():
-            labels = _labels(labels)
-            images = _channels_first(_examples_first(images, len(labels), path.suffix.lower() == ".mat"), channels)
-            parts[split] = Part(_pixels(images, white, size), labels, contents.content_keys(images))
+        images, labels = {}, {}
+        for split in dict.fromkeys(split for split, _ in names):
+            stored = _real(arrays[names[split, "images"]])
+            labels[split] = _labels(arrays[names[split, "labels"]])
+            stored = _examples_first(stored, len(labels[split]), path.suffix.lower() == ".mat")
+            images[split] = _channels_first(stored, channels)
+        splits = np.repeat(list(images), [len(part) for part in images.values()])
+        whites = find_whites(np.concatenate([*map(ranges_of, images.values())]), splits, peak, in_files=False)
+        parts = {
+            split: Part(_pixels(part, white, size), labels[split], contents.content_keys(part))
+            for split, part in images.items()
+            for white in [whites.by_image[splits == split][0]]
+        }
         if len(shapes := {part.images.shape[1:] for part in parts.values()}) > 1:
             raise LinkError(f"its splits have images of different shapes: {sorted(shapes)}.")
     except LinkError as error:
         raise LinkError(f"{path}: {error}") from None
-    return Contents(parts, unread)
+    return Contents(parts, unread, f"{contents.form_of(parts[splits[0]].images)}, {whites}", whites.cautions)
 
 
 def _arrays_in(path: Path) -> dict[str, Array]:
@@ -111,17 +118,10 @@ def _unread(others: dict[str, Array]) -> list[str]:
     return list(others)
 
 
-def _white(splits: list[Array], peak: float | None) -> float:
-    if any(
-        images.dtype.kind not in "buif" or not images.size or not np.isfinite([images.min(), images.max()]).all()
-        for images in splits
-    ):
+def _real(images: Array) -> Array:
+    if images.dtype.kind not in "buif" or not images.size or not np.isfinite([images.min(), images.max()]).all():
         raise LinkError("its images are empty, or hold something other than finite real numbers.")
-    low, highs = min(float(images.min()) for images in splits), [float(images.max()) for images in splits]
-    high, has_bytes = max(highs), all(images.dtype == np.uint8 for images in splits)
-    if peak is None and min(highs) < high / 32:
-        raise LinkError(f"the pixels of one split end at {min(highs):g}, and of another at {high:g}. Scale them alike.")
-    return contents.white_level(low, high, 1 if 1 / 8 <= high <= 1.001 else contents.usual_white(high, has_bytes), peak)
+    return images
 
 
 def _examples_first(images: Array, count: int, from_matlab: bool) -> Array:

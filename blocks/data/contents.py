@@ -10,8 +10,6 @@ import PIL.Image
 import PIL.ImageOps
 from numpy.typing import NDArray
 
-from linksim.simulator.common.errors import LinkError
-
 Array = NDArray[Any]
 Size = tuple[int, int]  # Height and width.
 
@@ -41,6 +39,8 @@ class Part(NamedTuple):
 class Contents(NamedTuple):
     parts: dict[str, Part]  # By split. A set without splits is all `train`.
     unread: list[str]  # Files or arrays that are neither examples nor notes.
+    form: str  # How the pixels were read, in words.
+    cautions: list[str]
 
 
 def words_in(name: str) -> list[str]:
@@ -75,33 +75,17 @@ def content_keys(images: Iterable[Array]) -> NDArray[np.uint64]:
     return np.fromiter(map(content_key, images), np.uint64)
 
 
-def white_level(low: float, high: float, plausible: float | None, peak: float | None) -> float:
-    """The stated peak, or else the `plausible` one. A wrong guess would shift every PSNR."""
-    found = f"its pixels run from {low:g} to {high:g}"
-    if low < -0.001:
-        raise LinkError(f"{found}. Shift them so that black is 0.")
-    if peak is not None and high > peak * 1.001:
-        raise LinkError(f"{found}, above the peak of {peak:g}.")
-    if level := peak or plausible:
-        return level
-    top = int(max(high, 1))
-    likely = top if top.bit_count() == 1 else 2 ** top.bit_length() - 1
-    raise LinkError(f"{found}, which leaves open what white is. State it as peak, as in -s source.peak={likely}.")
-
-
-def usual_white(high: float, has_bytes: bool) -> int | None:
-    """White is 255 or 65,535 only where the pixels come near it: 16 bits often hold 10, 12 or 14."""
-    if (32 if has_bytes else 128) <= high <= 255:
-        return 255
-    return 2**16 - 1 if 2**15 <= high < 2**16 else None
-
-
 def scaled(images: Array, white: float) -> Array:
     """From 0 to 255, at full depth."""
     if white == 255 and images.dtype == np.uint8:
         return images
     images = images.astype(np.float32)
-    return np.asarray(np.clip(np.multiply(images, 255 / white, out=images), 0, 255, out=images))
+    return np.asarray(np.clip(np.multiply(images, 255 / float(white), out=images), 0, 255, out=images))
+
+
+def form_of(images: Array) -> str:
+    channels, height, width = images.shape[1:]
+    return f"{height} x {width} " + {1: "grey", 3: "colour"}.get(channels, f"in {channels} channels")
 
 
 def compacted(images: Array) -> Array:

@@ -68,6 +68,7 @@ class Dataset(Source, type="dataset"):
       `same_class`, or the `same_image`.
     - `classes`: merges labels into a coarser task: for each original class, its new class.
     - `peak`: the value of white in your own images, such as 1023 for 10 bits. It is asked for where it is unclear.
+      A peak above 255 does not apply to images of 8 bits.
     - `split_by`: what assigns your own images to the splits that you do not give: each one's `content`, by
       default, or its `position` in its class, as for trainings that linksim 0.2.0 stored.
     """
@@ -148,7 +149,7 @@ class Dataset(Source, type="dataset"):
         sizes = ", ".join(f"{self.examples(split):,} {split}" for split in self.splits)
         rule = ", split by position" if self.split_by == "position" else ""
         classes = f"classes from 0: {listed(self.class_names)}" if self.class_names else "no classes"
-        return f"{self.name}: {sizes}{rule}\n{classes}"
+        return "\n".join(filter(None, [f"{self.name}: {sizes}{rule}", self.data.form, classes]))
 
     def identity(self) -> str:
         return self.splits["train"].digest

@@ -9,6 +9,7 @@ from linksim.blocks.data import contents
 from linksim.blocks.data.contents import Array, Contents, Part, Size
 from linksim.blocks.data.folder_layouts import list_images
 from linksim.blocks.data.image_files import read_image
+from linksim.blocks.data.white_levels import find_whites, ranges_of
 from linksim.simulator.common.errors import LinkError
 
 
@@ -26,29 +27,30 @@ def read_folder(root: Path, size: Size | None, peak: float | None) -> Contents:
                 "Give a size such as [32, 32] to crop and scale them all."
             )
         keys.append(contents.content_key(image))
-        ranges.append((float(image.min()), float(image.max())))
+        ranges.append(ranges_of(image[None]))
+        if peak and image.dtype != np.uint8 and image.max() > peak:  # Scaling would smear a hot pixel.
+            image = np.minimum(image, peak)
         images.append(contents.fitted(image, (height, width)))
+    splits = np.repeat(list(listed), [len(listing) for listing in listed.values()])
     try:
-        pixels = _on_one_scale(images, np.array(ranges), peak)
+        whites = find_whites(np.concatenate(ranges), splits, peak, in_files=True)
     except LinkError as error:
         raise LinkError(f"{root}: {error}") from None
-    whole = Part(
-        pixels, np.array([name for listing in listed.values() for name in listing.values()]), np.array(keys, "u8")
-    )
-    splits = np.repeat(list(listed), [len(listing) for listing in listed.values()])
+    labels = np.array([name for listing in listed.values() for name in listing.values()])
+    whole = Part(_on_one_scale(images, whites.by_image), labels, np.array(keys, "u8"))
     parts = {split: whole.rows(splits == split) for split in listed}
-    return Contents(parts, [path.relative_to(root).as_posix() for path in unread])
+    form = contents.form_of(whole.images)
+    coloured = [path for path, image in zip(paths, images, strict=True) if len(image) > 1]
+    if 0 < len(coloured) < len(paths) / 2:
+        form += f" (most are grey, but not {coloured[0].relative_to(root).as_posix()})"
+    names = [path.relative_to(root).as_posix() for path in unread]
+    return Contents(parts, names, f"{form}, {whites}", whites.cautions)
 
 
-def _on_one_scale(images: list[Array], ranges: Array, peak: float | None) -> Array:
-    """Beside deeper files, to which the peak then applies, those of 8 bits end at 255."""
-    deep = np.array([image.dtype != np.uint8 for image in images])
-    ruled = deep if deep.any() else ~deep
-    low, high = ranges[ruled, 0].min(), ranges[ruled, 1].max()
-    usual = contents.usual_white(high, has_bytes=not deep.any())
-    white = contents.white_level(low, high, None if deep.any() and usual == 255 else usual, peak)
+def _on_one_scale(images: list[Array], whites: Array) -> Array:
+    are_bytes = all(image.dtype == np.uint8 for image in images) and (whites == 255).all()
     shape = len(images), max(map(len, images)), *images[0].shape[1:]
-    pixels = np.empty(shape, np.float32 if deep.any() or white != 255 else np.uint8)
+    pixels = np.empty(shape, np.uint8 if are_bytes else np.float32)
     for number, image in enumerate(images):
-        pixels[number] = contents.scaled(image, white if ruled[number] else 255)
+        pixels[number] = contents.scaled(image, whites[number])
     return contents.compacted(pixels)

@@ -55,6 +55,7 @@ class Data:
     class_names: list[str]  # Empty for images without classes.
     tests_given: bool = True  # If not, the test split was taken from a user's training images.
     cautions: list[str] = field(default_factory=list)
+    form: str = ""  # How a user's pixels were read.
 
 
 @functools.cache
@@ -79,10 +80,11 @@ def load_own(
     path: Path, stamp: str, size: Size | None, channels: Channels | None, peak: float | None, rule: SplitRule
 ) -> Data:
     """A user's folder or file. `stamp` only keeps the cache fresh."""
-    given, unread = read_folder(path, size, peak) if path.is_dir() else read_arrays(path, size, channels, peak)
+    read = read_folder(path, size, peak) if path.is_dir() else read_arrays(path, size, channels, peak)
+    given, unread, form, cautions = read
     names = _class_names(path, given)
     parts = given | _drawn(given, rule)
-    cautions = [f"left unread: {', '.join(unread[:8])}{', ...' if unread[8:] else '.'}"] if unread else []
+    cautions += [f"left unread: {', '.join(unread[:8])}{', ...' if unread[8:] else '.'}"] if unread else []
     for split in _FIFTHS:
         if (seen := np.isin(parts[split].keys, parts["train"].keys)).all() and len(seen):
             raise LinkError(f"{path}: all its {split} images are training images too. Give others, or none.")
@@ -102,7 +104,7 @@ def load_own(
         for split in get_args(Split)
         for part in [parts[split]]
     }
-    return Data(splits, [str(name) for name in names] if len(names) > 1 else [], "test" in given, cautions)
+    return Data(splits, [str(name) for name in names] if len(names) > 1 else [], "test" in given, cautions, form)
 
 
 def _class_names(path: Path, parts: dict[str, Part]) -> Array:

@@ -10,9 +10,10 @@ import PIL.ImageOps
 import pytest
 import tifffile
 
-from linksim import Batch, LinkError
+from linksim import Batch, LinkError, events
 from linksim.blocks import Dataset
 from linksim.blocks.data.image_files import read_image
+from linksim.simulator.common.events import Events
 
 SHARES = np.random.default_rng(0).random((40, 5, 6, 3))
 
@@ -103,3 +104,70 @@ TURNED_WITH_A_BAD_TAG = b"II*\0" + struct.pack("<IH" + "HHI4s" * 2 + "I", 8, 2, 
 def test_broken_exif_stops_nothing(exif, shape):
     PIL.Image.new("L", (6, 5)).save("a.png", exif=b"Exif\0\0" + exif)
     assert read_image(Path("a.png")).shape == shape
+
+
+def levels(white, kind=np.uint16):
+    return (SHARES[..., :1] * white).round().astype(kind)
+
+
+@pytest.fixture(params=["folder", "arrays"])
+def store(request):
+    def save(**splits):
+        if request.param == "arrays":
+            labels = {f"y_{split}": np.arange(len(images)) % 2 for split, images in splits.items()}
+            np.savez("set.npz", **{f"x_{split}": images for split, images in splits.items()}, **labels)
+            return "set.npz"
+        for split, images in splits.items():
+            Path("set", split).mkdir(parents=True)
+            for number, image in enumerate(images):
+                PIL.Image.fromarray(image[..., 0]).save(f"set/{split}/{number}.png")
+        return "set"
+
+    return save
+
+
+def told(source):
+    heard = []
+    source.prepare(Events([heard.append]))
+    return " ".join(event.text for event in heard if isinstance(event, events.Note | events.Caution))
+
+
+@pytest.mark.parametrize("hit", [0, slice(None)], ids=["one image", "all images"])
+def test_hot_pixels_do_not_decide_what_white_is(store, hit):
+    (pixels := levels(4095))[hit, 0, 0] = 65535
+    with pytest.raises(LinkError, match=r"all but a few.*source\.peak=4095"):
+        Dataset(name := store(train=pixels))
+    source = Dataset(name, peak=4095)
+    np.testing.assert_allclose(values(source), np.sort(pixels.ravel()).clip(0, 4095) / 4095, atol=3e-7)
+    assert "white is 4095" in (text := told(source))
+    assert "which are clipped" in text
+
+
+@pytest.mark.parametrize(("train", "test"), [(65535, 4095), (65535, 16383), (1023, 4095)])
+def test_splits_of_different_depths_are_refused(store, train, test):
+    with pytest.raises(LinkError, match="as if it had fewer bits"):
+        Dataset(store(train=levels(train)[:30], test=levels(test)[30:]))
+
+
+def test_a_deeper_peak_leaves_bytes_alone(store):
+    source = Dataset(store(train=(pixels := levels(255, np.uint8))), peak=4095)
+    np.testing.assert_allclose(values(source), np.sort(pixels.ravel()) / 255, atol=3e-7)
+    assert "white is 255" in told(source)
+
+
+def test_bytes_beside_a_deeper_split_end_at_255(store):
+    source = Dataset(store(train=levels(4095)[:30], test=levels(255, np.uint8)[30:]), peak=4095)
+    assert np.array_equal(np.sort(source.splits["test"].images.ravel()), np.sort(levels(255)[30:].ravel()))
+
+
+@pytest.mark.parametrize(("pixels", "peak"), [(SHARES[..., :1], 4095), (levels(4095), 2**20)])
+def test_a_peak_of_another_scale_is_refused(pixels, peak):
+    np.savez("set.npz", x=pixels, y=np.arange(40) % 2)
+    with pytest.raises(LinkError, match="does not reach the peak"):
+        Dataset("set.npz", peak=peak)
+
+
+def test_dark_files_of_16_bits_are_not_taken_for_bytes():
+    write_set("png", 240, 1)
+    with pytest.raises(LinkError, match="peak=65535 for 16 bits"):
+        Dataset("set")
