@@ -24,6 +24,7 @@ ROLE_NAMES = dict.fromkeys(["x", "image", "images", "img", "imgs", "data"], "ima
 )
 FILLERS = {"set", "dataset", "split"}
 
+_DEEP_WHITES = (2**16 - 1, 2**14 - 1, 2**12 - 1, 2**10 - 1)
 _KNOWN = "|".join(sorted([*SPLIT_NAMES, *ROLE_NAMES, *FILLERS], key=len, reverse=True))
 
 
@@ -57,18 +58,31 @@ def splits_in(name: str) -> set[str]:
 
 
 def content_key(image: Array) -> int:
-    """Tells an image [channels, height, width] by its own pixels, whatever its format, label or neighbours.
+    """Tells an image [channels, height, width] by its own pixels, whatever its format, depth, label or neighbours.
 
     It decides the image's split, and runs store it: it must never change.
     """
     if len(image) > 1 and np.array_equal(image[0], image[1]) and (image == image[0]).all():
         image = image[:1]
-    if image.max() <= 1.001 and is_whole(levels := image.astype(np.float32) * 255, 1e-3):
-        image = levels.round()
-    if image.dtype != np.uint8:
+    if image.dtype != np.uint8 or image.max() <= 1:
+        image = _in_fewest_bits(image)
         are_bytes = image.min() >= 0 and image.max() <= 255 and is_whole(image, 0)
         image = image.astype(np.uint8 if are_bytes else "<f4")
     return int.from_bytes(hashlib.sha256(repr(image.shape).encode() + image.tobytes()).digest()[:8])
+
+
+def _in_fewest_bits(image: Array) -> Array:
+    """Undoes a lossless change of scale: to shares of white, or from bytes to more bits."""
+    if image.max() <= 1.001:
+        for white, tolerance in [(255, 1e-3), *((white, 1e-2) for white in reversed(_DEEP_WHITES))]:
+            if is_whole(levels := image.astype(np.float32) * white, tolerance):
+                image = levels.round()
+                break
+    if (high := float(image.max())) > 255:
+        for step in [256, *(white / 255 for white in _DEEP_WHITES)]:
+            if round(high / step) <= 255 and np.array_equal(((coarse := (image / step).round()) * step).round(), image):
+                return np.asarray(coarse)
+    return image
 
 
 def content_keys(images: Iterable[Array]) -> NDArray[np.uint64]:

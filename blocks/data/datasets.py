@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -20,7 +20,7 @@ from linksim.blocks.data.dataset_files import is_cifar10
 from linksim.blocks.data.splits import Data, Examples, SplitRule, load, load_own
 from linksim.blocks.data.training_records import TrainingRecord, listed
 from linksim.simulator.common.errors import LinkError, suggest
-from linksim.simulator.common.events import Caution, Events
+from linksim.simulator.common.events import Caution, Events, Note
 from linksim.simulator.common.folders import data_folder
 from linksim.simulator.common.user_files import stamp, user_path
 from linksim.simulator.numerics.randomness import derive_seed
@@ -45,7 +45,7 @@ class Drawn(NamedTuple):
 
 
 _drawn: Any = WeakTensorKeyDictionary()
-_told: WeakKeyDictionary[Data, WeakSet[Events]] = WeakKeyDictionary()  # Copies and a study's runs share their data.
+_told: WeakKeyDictionary[Events, set[str]] = WeakKeyDictionary()  # Copies and a study's runs share their data.
 
 
 def drawn_as(images: Tensor) -> Drawn | None:
@@ -90,6 +90,7 @@ class Dataset(Source, type="dataset"):
         self.name, self.pairing, self.split_by = name, pairing, split_by or "content"
         self.named, self.data = _open(name, size, channels, peak, split_by)
         self.splits, self.class_names = self.data.splits, self.data.class_names
+        self._cautions = list(self.data.cautions)
         self.max_shift, self.mirrors = _NAMED[self.named] if augment and self.named else (0, False)
         if classes and not self.class_names:
             raise LinkError(f"the images in {name} have no classes to merge.")
@@ -116,11 +117,12 @@ class Dataset(Source, type="dataset"):
             )
 
     def prepare(self, events: Events) -> None:
-        if events not in _told.setdefault(self.data, WeakSet()):
-            _told[self.data].add(events)
-            events.note(self.summary().replace("\n", "; "))
-            for caution in self.data.cautions:
-                events.emit(Caution(f"{self.name}: {caution}"))
+        told = _told.setdefault(events, set())
+        notes = [Note(self.summary().replace("\n", "; "))]
+        for event in (*notes, *(Caution(f"{self.name}: {caution}") for caution in self._cautions)):
+            if event.text not in told:
+                told.add(event.text)
+                events.emit(event)
 
     def examples(self, split: Split) -> int:
         return len(self.splits[split].labels)
@@ -172,7 +174,8 @@ class Dataset(Source, type="dataset"):
             then = TrainingRecord(*record) if record else _record_from_files(given, trained["identity"])
             if same_classes:
                 then.require_same_classes(self.name, self.data)
-            then.require_unseen(self.name, self.data)
+            if caution := then.require_unseen(self.name, self.data):
+                self._cautions.append(caution)
         unmerged = list(range(len(self.relabel)))
         if same_classes and (merged := given.get("classes") or unmerged) != self.relabel.tolist():
             raise LinkError(f"the training learned the classes {merged}, not {self.relabel.tolist()}. Train anew.")

@@ -23,6 +23,7 @@ SplitRule = Literal["content", "position"]
 _VALIDATION_PER_CLASS = 200
 _MAX_CLASSES = 2**16
 _FIFTHS = {"test": 0, "validation": 3}  # Which fifth of the training images a missing split takes.
+_KEPT_APART = [("test", "train", "training"), ("validation", "train", "training"), ("validation", "test", "test")]
 
 
 @dataclass(eq=False)
@@ -85,11 +86,11 @@ def load_own(
     names = _class_names(path, given)
     parts = given | _drawn(given, rule)
     cautions += [f"left unread: {', '.join(unread[:8])}{', ...' if unread[8:] else '.'}"] if unread else []
-    for split in _FIFTHS:
-        if (seen := np.isin(parts[split].keys, parts["train"].keys)).all() and len(seen):
-            raise LinkError(f"{path}: all its {split} images are training images too. Give others, or none.")
+    for split, other, role in _KEPT_APART:
+        if (seen := np.isin(parts[split].keys, parts[other].keys)).all() and len(seen):
+            raise LinkError(f"{path}: all its {split} images are {role} images too. Give others, or none.")
         if seen.any():
-            cautions.append(f"{seen.sum():,} of the {split} images are training images too, and are left out.")
+            cautions.append(f"{seen.sum():,} of the {split} images are {role} images too, and are left out.")
             parts[split] = parts[split].rows(~seen)
     remedy = "Add images, or give the splits yourself, as train, val and test."
     for split, part in parts.items():

@@ -31,7 +31,8 @@ class TrainingRecord(NamedTuple):
                 "Train anew, or name the classes alike."
             )
 
-    def require_unseen(self, name: str, data: Data) -> None:
+    def require_unseen(self, name: str, data: Data) -> str | None:
+        """Gives a caution where it cannot tell."""
         trained_on = np.frombuffer(base64.b64decode(self.keys), "<u8")
         for split in ("test", "validation"):
             if seen := int(np.isin(data.splits[split].keys, trained_on).sum()):
@@ -39,15 +40,21 @@ class TrainingRecord(NamedTuple):
                     f"the data has changed: {seen:,} of the {split} images of {name} were training images. Train anew."
                 )
         if data.tests_given or data.splits["test"].digest == self.test_digest:
-            return
+            return None
         # Scaled or recompressed copies have other keys, and so fall to other splits.
         now = np.concatenate([examples.keys for examples in data.splits.values()])
+        if not (missing := int((~np.isin(trained_on, now)).sum())):
+            return None
         alike = name == self.name or TrainingRecord.of(name, data).class_sizes == self.class_sizes
-        if alike and not np.isin(trained_on, now).all():
+        if alike:
             raise LinkError(
                 f"the data has changed: training images are missing from {name}, and its test images could be edited "
                 "copies of them. Train anew, or give it a test split of images that you know to be unseen."
             )
+        return (
+            f"it lacks {missing:,} of the training's images. If it holds scaled or recompressed copies of them, they "
+            "are not recognised, and some are now test images. Give a test split of images that you know to be unseen."
+        )
 
 
 def listed(class_names: list[str]) -> str:

@@ -232,3 +232,21 @@ def test_cifar10s_python_version_is_read_without_running_it():
     shutil.rmtree(folder)
     assert digests("cifar10") == expected
     assert not Path("sprung").exists()
+
+
+def test_a_validation_image_is_no_test_image():
+    given = {"x_train": X[:40], "y_train": Y[:40], "x_test": X[50:], "y_test": Y[50:]}
+    np.savez("set.npz", x_val=X[40:53], y_val=Y[40:53], **given)
+    assert numbers("set.npz") == {"train": {*range(40)}, "validation": {*range(40, 50)}, "test": {*range(50, 60)}}
+    assert told("set.npz") == ["set.npz: 3 of the validation images are test images too, and are left out."]
+    np.savez("same.npz", x_val=X[50:], y_val=Y[50:], **given)
+    with pytest.raises(LinkError, match="all its validation images are test images too"):
+        Dataset("same.npz")
+
+
+def test_a_lossless_change_of_depth_keeps_an_images_key():
+    wide, deep = X.astype(np.uint16), X.astype(np.uint16) * 15 + 7
+    for copy in (wide * 257, wide * 256, (X * (4095 / 255)).round(), np.float32(wide * 257 / 65535)):
+        assert np.array_equal(contents.content_keys(copy), contents.content_keys(X))
+    assert np.array_equal(contents.content_keys(np.float32(deep / 4095)), contents.content_keys(deep))
+    assert contents.content_key(wide[0] * 257 + np.eye(5, 6)) != contents.content_key(X[0])

@@ -83,6 +83,22 @@ def test_edited_copies_of_the_images_are_refused(trained, folder):
         again("run", dataset=folder)
 
 
+def test_training_images_saved_with_16_bits_are_recognised(trained):
+    for split, numbers in (("train", range(200, 290)), ("test", range(100, 130))):
+        write_digits(f"deep/{split}", numbers, edit=lambda pixels: pixels.astype(np.uint16) * 257)
+    with pytest.raises(LinkError, match="test images of deep were training images"):
+        again("run", dataset="deep")
+
+
+def test_possible_copies_get_a_caution(trained):
+    write_digits("copies", range(100, 191), edit=lambda pixels: pixels + 1)
+    write_digits("mine", range(30))
+    for folder, expected in (("copies", 1), ("mine", 0)):
+        heard = []
+        linksim.run("run/resolved.yaml", {"train.from": "run", "dataset": folder}, on_event=heard.append)
+        assert sum("recompressed copies" in each.text for each in heard if isinstance(each, events.Caution)) == expected
+
+
 def test_other_classes_are_refused(trained):
     Path("mine/0").rename("mine/zero")
     with pytest.raises(LinkError, match="learned the classes 0, 1, 2, and mine has 1, 2, zero"):
