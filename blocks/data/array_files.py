@@ -1,5 +1,6 @@
 """Reads a user's images and labels from an .npz or a .mat file."""
 
+import itertools
 import zipfile
 from pathlib import Path
 from typing import Literal
@@ -28,7 +29,7 @@ def read_arrays(path: Path, size: Size | None, channels: Channels | None, peak: 
     try:
         arrays = _arrays_in(path)
         names = _names_by_role(arrays)
-        unread = _unread({name: array for name, array in arrays.items() if name not in names.values()})
+        unread = _unread({name: array for name, array in arrays.items() if name not in names.values() and array.size})
         images, labels = {}, {}
         for split in dict.fromkeys(split for split, _ in names):
             stored = _real(arrays[names[split, "images"]])
@@ -100,12 +101,14 @@ def _names_by_role(arrays: dict[str, Array]) -> dict[tuple[str, str], str]:
                 raise LinkError(
                     f"{name} cannot be read: it holds cells, or objects, which are never unpickled. {_SAVE}"
                 )
-    if {(split, role) for split, _ in [*names, ("train", "")] for role in ("images", "labels")} != names.keys():
+    splits, roles = [split for split, _ in names], ["images", *(role for _, role in names)]
+    if not {"train", "test"} & {*splits} or {*itertools.product(splits, roles)} != names.keys():
         raise LinkError(
             f"it holds {', '.join(arrays) or 'nothing'}. Name the arrays images and labels, or x and y, "
             "or by split as in x_train, y_train, x_test and y_test."
         )
-    return names
+    has_no_training = "test" in splits and not any(arrays[names[key]].size for key in names if key[0] == "train")
+    return {key: name for key, name in names.items() if not (has_no_training and key[0] == "train")}
 
 
 def _unread(others: dict[str, Array]) -> list[str]:

@@ -17,7 +17,7 @@ from linksim.blocks.data.array_files import Channels
 from linksim.blocks.data.augmentation import flip, shift
 from linksim.blocks.data.contents import Size
 from linksim.blocks.data.dataset_files import is_cifar10
-from linksim.blocks.data.splits import Data, Examples, SplitRule, load, load_own
+from linksim.blocks.data.splits import WHOLE_SET, Data, Examples, SplitRule, load, load_own
 from linksim.blocks.data.training_records import TrainingRecord, listed
 from linksim.simulator.common.errors import LinkError, suggest
 from linksim.simulator.common.events import Caution, Events, Note
@@ -25,11 +25,18 @@ from linksim.simulator.common.folders import data_folder
 from linksim.simulator.common.user_files import stamp, user_path
 from linksim.simulator.numerics.randomness import derive_seed
 from linksim.simulator.protocol.block import Source
-from linksim.simulator.protocol.ports import Batch, Image, Label, Split
+from linksim.simulator.protocol.ports import FEW_EXAMPLES, Batch, Image, Label, Split
 from linksim.simulator.protocol.site import Site
 
 # The named sets, each with the shift and the mirroring that keep its classes.
 _NAMED = {"digits": (0, False), "mnist": (2, False), "fashion_mnist": (1, True), "cifar10": (2, True)}
+
+
+_LACKING = {
+    "train": "train split, so nothing can train on it. Test a stored training with --from, or add a train split.",
+    "validation": "validation split, which evaluate.choose and blocks that calibrate need, since they must not read "
+    "test images. Add other images as a folder val, or as x_val.",
+}
 
 
 class Example(NamedTuple):
@@ -119,15 +126,22 @@ class Dataset(Source, type="dataset"):
     def prepare(self, events: Events) -> None:
         told = _told.setdefault(events, set())
         notes = [Note(self.summary().replace("\n", "; "))]
+        if not self.data.tests_given:
+            notes.append(Note(f"{self.name} gives no test split, so about a fifth of it is drawn. {WHOLE_SET}"))
         for event in (*notes, *(Caution(f"{self.name}: {caution}") for caution in self._cautions)):
             if event.text not in told:
                 told.add(event.text)
                 events.emit(event)
 
     def examples(self, split: Split) -> int:
-        return len(self.splits[split].labels)
+        if not (count := len(self.splits[split].labels)):
+            raise LinkError(f"{self.name} has no {_LACKING[split]}")
+        return count
 
     def forward(self, batch: Batch) -> Example:
+        is_probe = batch.split == "train" and batch.size <= FEW_EXAMPLES and not self.training
+        if is_probe and not len(self.splits["train"].labels):
+            return self._stand_ins(batch)
         count, end = self.examples(batch.split), batch.start + batch.size
         epochs = range(batch.start // count, (end - 1) // count + 1)
         orders = [
@@ -147,8 +161,15 @@ class Dataset(Source, type="dataset"):
         _drawn[images] = Drawn(self.splits[batch.split], indices)
         return Example(images, Label(self.relabel[labels[indices]], self.classes))
 
+    def _stand_ins(self, batch: Batch) -> Example:
+        """Ramps to build a link from, so that no block starts from test images."""
+        shape = self.splits["test"].images.shape[1:]
+        numbers = torch.arange(batch.start, batch.start + batch.size, device=batch.device)
+        ramp = torch.linspace(0, 1, shape.numel(), device=batch.device).reshape(shape)
+        return Example(ramp ** (numbers + 1).reshape(-1, 1, 1, 1), Label(numbers % self.classes, self.classes))
+
     def summary(self) -> str:
-        sizes = ", ".join(f"{self.examples(split):,} {split}" for split in self.splits)
+        sizes = ", ".join(f"{len(part.labels):,} {split}" for split, part in self.splits.items() if len(part.labels))
         rule = ", split by position" if self.split_by == "position" else ""
         classes = f"classes from 0: {listed(self.class_names)}" if self.class_names else "no classes"
         return "\n".join(filter(None, [f"{self.name}: {sizes}{rule}", self.data.form, classes]))

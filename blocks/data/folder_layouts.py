@@ -48,11 +48,15 @@ def _split_folders(root: Path) -> dict[str, Path]:
     if not any(map(_is_only_a_split, named)) and 2 * len(named) < max(len(folders), 1):
         return {"train": root}
     found = {min(splits): folder for folder, splits in named.items() if len(splits) == 1}
-    if len(found) < len(folders) or "train" not in found:
+    is_for_testing = "test" in found and (len(found) == 1 or all(map(_is_only_a_split, named)))
+    if len(found) < len(folders) or not ("train" in found or is_for_testing):
         raise LinkError(
             f"{root} holds {_names(folders)}, which could be splits or classes. Keep a folder train, and at most one "
-            "each of val and test. If they are classes, move them all into a folder train."
+            "each of val and test. Where nothing trains, a folder test will do. "
+            "If they are classes, move them all into a folder train."
         )
+    if "test" in found and "train" in found and not _files_in(found["train"]):
+        del found["train"]
     return found
 
 

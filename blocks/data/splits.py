@@ -20,6 +20,8 @@ from linksim.simulator.protocol.ports import Split
 
 SplitRule = Literal["content", "position"]
 
+WHOLE_SET = "To test on all the images where nothing trains, put them into a folder test, or name them x_test."
+
 _VALIDATION_PER_CLASS = 200
 _MAX_CLASSES = 2**16
 _FIFTHS = {"test": 0, "validation": 3}  # Which fifth of the training images a missing split takes.
@@ -84,9 +86,11 @@ def load_own(
     read = read_folder(path, size, peak) if path.is_dir() else read_arrays(path, size, channels, peak)
     given, unread, form, cautions = read
     names = _class_names(path, given)
-    parts = given | _drawn(given, rule)
+    parts = given | _drawn(given, rule) if "train" in given else dict(given)
     cautions += [f"left unread: {', '.join(unread[:8])}{', ...' if unread[8:] else '.'}"] if unread else []
     for split, other, role in _KEPT_APART:
+        if not {split, other} <= parts.keys():
+            continue
         if (seen := np.isin(parts[split].keys, parts[other].keys)).all() and len(seen):
             raise LinkError(f"{path}: all its {split} images are {role} images too. Give others, or none.")
         if seen.any():
@@ -97,19 +101,21 @@ def load_own(
         absent = np.setdiff1d(names, part.labels)
         if not len(part.labels) or (len(absent) and split == "train"):
             lacking = f"no image of the class {absent[0]}" if len(part.labels) else "no image"
-            raise LinkError(f"{path} is too small to be split: {lacking} falls to its {split} split. {remedy}")
+            cause = f"{lacking} falls to its {split} split. {remedy} {WHOLE_SET}"
+            raise LinkError(f"{path} is too small to be split: {cause}")
         if len(absent):
             cautions.append(f"the {split} split lacks {len(absent):,} of the classes, such as {absent[0]}. {remedy}")
     splits = {
         split: _examples(part.images, names.searchsorted(part.labels), part.keys)
         for split in get_args(Split)
-        for part in [parts[split]]
+        for part in [parts.get(split) or parts["test"].rows(np.arange(0))]
     }
     return Data(splits, [str(name) for name in names] if len(names) > 1 else [], "test" in given, cautions, form)
 
 
 def _class_names(path: Path, parts: dict[str, Part]) -> Array:
-    names = np.unique(parts["train"].labels)
+    naming = [parts["train"]] if "train" in parts else parts.values()
+    names = np.unique(np.concatenate([part.labels for part in naming]))
     for split, part in parts.items():
         if (part.labels.dtype.kind == "U") != (names.dtype.kind == "U"):
             raise LinkError(f"{path}: one split has numbers for labels, and another has text.")

@@ -1,13 +1,17 @@
 """`train.from`: the weights of an earlier run, in a link whose other blocks may differ."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
+
+from torch import Tensor
 
 from linksim.simulator.common import formats
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.common.user_files import user_path
 from linksim.simulator.graph.link import Link
-from linksim.simulator.graph.node import trainable
+from linksim.simulator.graph.node import Node, blamed_on, trainable
+from linksim.simulator.graph.weights import state_of
 from linksim.simulator.language.flowgraph import Flowgraph
 from linksim.simulator.numerics import tensor_files
 from linksim.simulator.protocol.abilities import HoldsData
@@ -40,6 +44,7 @@ def load_stored_training(link: Link, run_name: str) -> None:
         raise LinkError(where.cause(f"{path} does not hold a link's training."))
     stored = json.loads(metadata["recipe"])
     require_fair_test(link, metadata)
+    _require_validation(link)
     if (settings.steps or settings.epochs) and json.loads(json.dumps(training_settings(link))) != stored["train"]:
         raise LinkError(
             where.cause(f"{path} was trained with {stored['train']}, and nothing trains here. Keep train so.")
@@ -62,6 +67,7 @@ def load_stored_training(link: Link, run_name: str) -> None:
             files = files_needed(link, [node])
             if edited := [name for name, digest in stored_files(metadata).items() if files.get(name, digest) != digest]:
                 raise LinkError(node.where.that(f"was trained with another content of {edited[0]}. Train anew."))
+            _require_same_shapes(link, node, tensors)
             link.load_state(tensors, [node])
     for node in link.nodes:
         if (
@@ -70,3 +76,25 @@ def load_stored_training(link: Link, run_name: str) -> None:
             and "weights from" not in stored["blocks"].get(node.label, {"weights from"})
         ):
             raise LinkError(node.where.that("was trained with weights of its own, so it cannot share them."))
+
+
+def _require_validation(link: Link) -> None:
+    """A set that is given for testing alone may have none."""
+    for node in (node for node in link.evaluated if node.calibrates):
+        with blamed_on(node.declaration):
+            link.examples("validation")
+    if link.flowgraph.evaluate.choose:
+        link.examples("validation")
+
+
+def _require_same_shapes(link: Link, node: Node, stored: Mapping[str, Tensor]) -> None:
+    for name, tensor in state_of([node]).items():
+        if name in stored and stored[name].shape != tensor.shape:
+            data = {source.block.summary() for source in link.evaluated if isinstance(source.block, HoldsData)}
+            raise LinkError(
+                node.where.that(
+                    f"was trained on inputs of another shape: {name} was {list(stored[name].shape)}, and would be "
+                    f"{list(tensor.shape)}. Give images of the training's size and colours, or train anew."
+                    + "".join(f" The data is now {summary}.".replace("\n", "; ") for summary in sorted(data))
+                )
+            )

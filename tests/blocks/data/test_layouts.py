@@ -71,7 +71,7 @@ def test_images_without_classes_serve_only_a_link_that_needs_none():
     [
         (["DIV2K_train_HR", "DIV2K_train_LR"], "could be splits or classes"),
         (["train/{y}", "extra/{y}"], "could be splits or classes"),
-        (["val/{y}", "test/{y}"], "could be splits or classes"),
+        (["val/{y}"], "could be splits or classes"),
         (["learn/{y}", "exam/{y}"], "looks like a class or a split"),
         (["{y}/train", "{y}/test"], "looks like a class or a split"),
         (["images", "masks"], "seems to be no class"),

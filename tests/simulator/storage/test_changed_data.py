@@ -99,6 +99,65 @@ def test_possible_copies_get_a_caution(trained):
         assert sum("recompressed copies" in each.text for each in heard if isinstance(each, events.Caution)) == expected
 
 
+@pytest.mark.parametrize("form", ["folder", "empty train", "arrays"])
+def test_a_lone_test_split_is_tested_whole(trained, form):
+    write_digits("outside/test", range(200, 224))
+    if form == "empty train":
+        Path("outside/train").mkdir()
+    np.savez("outside.npz", x_test=PIXELS[200:224], y_test=DIGITS.target[200:224])
+    results = again("run", dataset="outside.npz" if form == "arrays" else "outside")
+    write_digits("full/test", range(200, 224))
+    write_digits("full/train", range(300, 390))
+    assert results.row("accuracy").trials == 24
+    if form != "arrays":  # Their order, and so their noise, is another.
+        assert results.value("accuracy") == again("run", dataset="full").value("accuracy")
+
+
+def test_nothing_learns_from_a_lone_test_split(trained):
+    write_digits("outside/test", range(200, 224))
+    with pytest.raises(LinkError, match="outside has no train split"):
+        linksim.check(WSDC, TINY | {"dataset": "outside"})
+    choice = {"evaluate.sweep": {}, "evaluate.choose": {"by": "accuracy", "among": {"snr_db": [0, 30]}}}
+    with pytest.raises(LinkError, match="outside has no validation split"):
+        again("run", dataset="outside", **choice)
+    write_digits("outside/val", range(224, 240))
+    assert again("run", dataset="outside", **choice).row("accuracy").trials == 24
+    write_digits("seen/test", range(100, 130))
+    with pytest.raises(LinkError, match="were training images"):
+        again("run", dataset="seen")
+
+
+def test_nothing_calibrates_on_a_lone_test_split():
+    class Centred(linksim.Block, type="centred_on_validation"):
+        def needs_calibration(self):
+            return True
+
+        def calibrate(self, batches):
+            seen.extend(image.numpy() for (images,) in batches for image in images)
+
+        def forward(self, image: linksim.Image) -> linksim.Image:
+            return image
+
+    seen = []
+    write_digits("outside/test", range(24))
+    blocks = "source: {type: dataset, name: outside}, psnr: {type: psnr}"
+    Path("plain.yaml").write_text(f"blocks: {{{blocks}}}\nconnect: ['source.image, source.image -> psnr']")
+    assert linksim.run("plain.yaml").row("psnr").trials == 24
+    Path("centred.yaml").write_text(
+        f"blocks: {{{blocks}, centre: {{type: centred_on_validation}}}}\n"
+        "connect: ['source.image -> centre', 'centre, source.image -> psnr']"
+    )
+    with pytest.raises(LinkError, match="outside has no validation split"):
+        linksim.run("centred.yaml")
+    assert not any(np.allclose(image * 255, pixels) for image in seen for pixels in PIXELS[:24])
+
+
+def test_a_colour_image_in_a_grey_set_is_named(trained):
+    PIL.Image.fromarray(np.dstack(PIXELS[:3])).save("mine/0/rgb.png")
+    with pytest.raises(LinkError, match=r"inputs of another shape.*most are grey, but not 0/rgb\.png"):
+        again("run")
+
+
 def test_other_classes_are_refused(trained):
     Path("mine/0").rename("mine/zero")
     with pytest.raises(LinkError, match="learned the classes 0, 1, 2, and mine has 1, 2, zero"):
