@@ -9,7 +9,7 @@ import numpy as np
 
 from linksim.blocks.base.limits import limit_data
 from linksim.blocks.data import contents
-from linksim.blocks.data.contents import FILLERS, ROLE_NAMES, SPLIT_NAMES, Array, Contents, Part, Size
+from linksim.blocks.data.contents import FILLERS, NO_CLASS, ROLE_NAMES, SPLIT_NAMES, Array, Contents, Part, Size
 from linksim.blocks.data.white_levels import find_whites, ranges_of
 from linksim.simulator.common.errors import LinkError
 
@@ -20,7 +20,7 @@ _SAVE = "Save images as x and their labels as y with numpy.savez."
 _OTHER_FILES = {
     (".csv", ".tsv", ".xlsx", ".parquet"): f"it is a table, and a data set holds images. {_SAVE}",
     (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar"): "it is an archive. Unpack it, and name the folder.",
-    (".npy",): f"it holds one array, and so no labels. {_SAVE}",
+    (".npy",): f"it holds one array without a name. {_SAVE}",
     (".pkl", ".pickle", ".pt", ".pth"): f"it is a pickle, which could run code. {_SAVE}",
 }
 
@@ -33,8 +33,11 @@ def read_arrays(path: Path, size: Size | None, channels: Channels | None, peak: 
         images, labels = {}, {}
         for split in dict.fromkeys(split for split, _ in names):
             stored = _real(arrays[names[split, "images"]])
-            labels[split] = _labels(arrays[names[split, "labels"]])
-            stored = _examples_first(stored, len(labels[split]), path.suffix.lower() == ".mat")
+            if (split, "labels") in names:
+                labels[split] = _labels(arrays[names[split, "labels"]])
+            count = len(labels[split]) if split in labels else None
+            stored = _examples_first(stored, count, path.suffix.lower() == ".mat")
+            labels.setdefault(split, np.full(len(stored), NO_CLASS))
             images[split] = _channels_first(stored, channels)
         splits = np.repeat(list(images), [len(part) for part in images.values()])
         whites = find_whites(np.concatenate([*map(ranges_of, images.values())]), splits, peak, in_files=False)
@@ -85,7 +88,17 @@ def _from_matlab(path: Path) -> dict[str, Array]:
     if scipy.io.matlab.matfile_version(path)[0] == 2:
         raise LinkError("it is in MATLAB's format 7.3. Save it again with save(..., '-v7').")
     limit_data(sum(int(np.prod(shape)) for _, shape, _ in scipy.io.whosmat(path)))
-    return {name: np.asarray(value) for name, value in scipy.io.loadmat(path).items() if not name.startswith("__")}
+    stored = scipy.io.loadmat(path)
+    return {name: _out_of_cells(np.asarray(value)) for name, value in stored.items() if not name.startswith("__")}
+
+
+def _out_of_cells(array: Array) -> Array:
+    """Cells that each hold one text, or each one number, as labels do."""
+    if array.dtype != object or not all(isinstance(cell, np.ndarray) and cell.size == 1 for cell in array.flat):
+        return array
+    kinds = {cell.dtype.kind for cell in array.flat}
+    are_alike = kinds == {"U"} or kinds <= set("buif")
+    return np.array([cell.item() for cell in array.flat]).reshape(array.shape) if are_alike else array
 
 
 def _names_by_role(arrays: dict[str, Array]) -> dict[tuple[str, str], str]:
@@ -127,15 +140,35 @@ def _real(images: Array) -> Array:
     return images
 
 
-def _examples_first(images: Array, count: int, from_matlab: bool) -> Array:
+def _examples_first(images: Array, count: int | None, from_matlab: bool) -> Array:
     if images.ndim not in (3, 4):
         raise LinkError(f"its images have shape {list(images.shape)}. Give each a height and a width.")
+    if count is None:
+        return np.moveaxis(images, _example_axis(images.shape, from_matlab), 0)
     first, last = (images.shape[axis] == count for axis in (0, -1))
     if not first and not last:
         raise LinkError(f"it has {count:,} labels, but images of shape {list(images.shape)}. Give one class each.")
     if first and last and from_matlab:
         raise LinkError(f"in shape {list(images.shape)} the examples could be first or last. {_SAVE}")
     return images if first else np.moveaxis(images, -1, 0)
+
+
+def _example_axis(shape: tuple[int, ...], from_matlab: bool) -> int:
+    """Without labels to count, the channels or a square shape must tell."""
+    if len(shape) == 4:
+        first = shape[1] in _CHANNEL_COUNTS or shape[3] in _CHANNEL_COUNTS
+        last = shape[2] in _CHANNEL_COUNTS
+    elif shape[2] in _CHANNEL_COUNTS:  # It could be one image.
+        first = last = False
+    else:
+        last = shape[0] == shape[1] and (from_matlab or shape[1] != shape[2])
+        first = shape[1] == shape[2] or (not from_matlab and shape[0] > max(shape[1:]))
+    if first == last:
+        raise LinkError(
+            f"in shape {list(shape)} the examples could be first or last. "
+            "Save them as [examples, height, width, channels], or add labels."
+        )
+    return 0 if first else -1
 
 
 def _channels_first(images: Array, channels: Channels | None) -> Array:

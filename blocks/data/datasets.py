@@ -120,7 +120,8 @@ class Dataset(Source, type="dataset"):
         if not self.class_names:
             raise LinkError(
                 f"the images in {self.name} have no classes, and this link needs them. "
-                "Sort them into a folder per class, or use a link that rebuilds images, such as deepjscc."
+                "Sort them into a folder per class, add labels as y, or use a link that rebuilds images, "
+                "such as deepjscc."
             )
 
     def prepare(self, events: Events) -> None:

@@ -250,3 +250,28 @@ def test_a_lossless_change_of_depth_keeps_an_images_key():
         assert np.array_equal(contents.content_keys(copy), contents.content_keys(X))
     assert np.array_equal(contents.content_keys(np.float32(deep / 4095)), contents.content_keys(deep))
     assert contents.content_key(wide[0] * 257 + np.eye(5, 6)) != contents.content_key(X[0])
+
+
+def test_arrays_without_labels_read_as_a_folder_without_classes():
+    write(".")
+    np.savez("set.npz", x=X)
+    scipy.io.savemat("set.mat", {"images": X.transpose(2, 3, 1, 0)})
+    assert len({Dataset(name).evaluation_identity() for name in ("set", "set.npz", "set.mat")}) == 1
+    assert "have no classes, and this link needs them" in error_of(WSDC, {"dataset": "set.npz"})
+
+
+def test_grey_arrays_without_labels_need_a_telling_shape():
+    np.savez("first.npz", x=(square := X[:, 0, :, :5]))
+    scipy.io.savemat("last.mat", {"x": square.transpose(1, 2, 0)})
+    assert Dataset("first.npz").evaluation_identity() == Dataset("last.mat").evaluation_identity()
+    np.savez("unclear.npz", x=X[:, 0].transpose(1, 2, 0))
+    with pytest.raises(LinkError, match="examples could be first or last"):
+        Dataset("unclear.npz")
+
+
+@pytest.mark.parametrize("names", [["ant", "beetle"], [3, 7]])
+def test_labels_in_matlab_cells(names):
+    scipy.io.savemat("set.mat", {"x": X, "y": np.array(names, object)[Y]})
+    np.savez("set.npz", x=X, y=Y)
+    assert Dataset("set.mat").class_names == list(map(str, names))
+    assert Dataset("set.mat").evaluation_identity() == Dataset("set.npz").evaluation_identity()
