@@ -164,7 +164,7 @@ def test_an_images_split_depends_on_it_alone():
 
 
 def test_a_held_out_image_is_no_training_image():
-    np.savez("set.npz", x_train=X[:50], y_train=Y[:50], x_val=X[50:54], y_val=Y[:4], x_test=X[48:], y_test=Y[48:])
+    np.savez("set.npz", x_train=X[4:50], y_train=Y[4:50], x_val=X[:4], y_val=Y[:4], x_test=X[48:], y_test=Y[48:])
     assert numbers("set.npz")["test"] == set(range(50, 60))
     assert told("set.npz") == ["set.npz: 2 of the test images are training images too, and are left out."]
 
