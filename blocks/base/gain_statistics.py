@@ -3,10 +3,12 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import torch
 from torch import Tensor
+
+from linksim.simulator.protocol.ports import Signal
 
 _MAKE_THE_GAINS = {"forward", "gains", "distort"}
 
@@ -28,6 +30,12 @@ STEADY = GainStatistics(lambda first, second: 1.0, lambda places: 1.0)
 class StatesGains(Protocol):
     def gain_statistics(self, uses: int) -> GainStatistics:
         """For a channel: those of a frame of this length."""
+
+
+@runtime_checkable
+class IgnoresGains(Protocol):
+    def left_by_cancelling(self, signal: Signal) -> Tensor | float:
+        """For a receiver that takes h for 1: E|h - 1|^2 - (E|h|^2 - 1), the power that cancelling a user adds."""
 
 
 def states_gains(channel: object) -> bool:

@@ -3,14 +3,15 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
-from linksim.blocks.base.gain_statistics import GainStatistics
+from linksim.blocks.base.gain_statistics import STEADY, GainStatistics
 from linksim.blocks.channels.ofdm_waveform import OnWaveform, Oversampling, Subcarriers, Waveform
+from linksim.simulator.protocol.header import Header
 from linksim.simulator.protocol.medium import SNR, Channel, Decibels, EbN0
 from linksim.simulator.protocol.ports import Signal
 
@@ -23,7 +24,11 @@ class Impairment(Channel, OnWaveform):
 
     def forward(self, signal: Signal) -> Signal:
         samples = self.waveform.symbols(self.distort(self.waveform.of(signal.samples), signal.power), signal.uses)
-        return dataclasses.replace(signal, samples=samples).with_noise(self.noise_variance(signal))
+        distorted = dataclasses.replace(signal, samples=samples, header=self._header(signal, samples))
+        return distorted.with_noise(self.noise_variance(signal))
+
+    def _header(self, signal: Signal, distorted: Tensor) -> Header:
+        return signal.header
 
     def _phase_statistics(self, uses: int, of_lag: Callable[[Tensor], Tensor], age: int) -> GainStatistics:
         """For a phase that was 0 `age` samples before the frame, and whose phasor has this correlation.
@@ -99,6 +104,13 @@ class FrequencyOffset(Impairment, type="frequency_offset"):
         return self._phase_statistics(uses, lambda lags: (2 * math.pi * self.offset * lags).cos(), age=0)
 
 
+class Clipped(NamedTuple):
+    """A batch's symbols on both sides of the amplifier."""
+
+    before: Tensor
+    after: Tensor
+
+
 class Clipping(Impairment, type="clipping"):
     """An amplifier that limits the amplitude and keeps the phase, then white noise.
 
@@ -123,11 +135,9 @@ class Clipping(Impairment, type="clipping"):
         return samples * (samples.abs().square() / (self.backoff * power)).clamp_min(1).rsqrt()
 
     def gain_statistics(self, uses: int) -> GainStatistics:
-        """For Gaussian samples, as OFDM has them (Bussgang). A single carrier's pilots are at the mean power."""
-        power, limit = -math.expm1(-self.backoff), math.sqrt(self.backoff)
-        linear = power + math.sqrt(math.pi) / 2 * limit * math.erfc(limit)
-        is_ofdm = (self.waveform.subcarriers or 1) > 1
-        gain = linear if is_ofdm else min(1.0, limit)
-        in_band = 2 / 3 if is_ofdm and self.waveform.oversampling > 1 else 1.0  # Of the products of third order.
-        distortion = in_band * max(0.0, power - 2 * gain * linear + gain**2) / gain**2
-        return GainStatistics(lambda first, second: gain**2, lambda places: gain, distortion)
+        """Its gain and distortion depend on the signal, so receivers take them from its note."""
+        return STEADY
+
+    def _header(self, signal: Signal, distorted: Tensor) -> Header:
+        note = self.noted(Clipped(signal.samples.detach(), distorted.detach()))
+        return dataclasses.replace(signal.header, notes={**signal.header.notes, **note.notes})

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from linksim.blocks.base.gain_statistics import IgnoresGains
 from linksim.blocks.modulation.demodulators import Demodulator
 from linksim.blocks.multiuser.codewords import RoundTrip, round_trip_of
 from linksim.blocks.multiuser.multiple_access import Superposition, relative
@@ -14,7 +15,7 @@ from linksim.blocks.multiuser.uplink import Uplink
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics.arithmetic import inverse, look_up, spread
 from linksim.simulator.protocol.header import Header, Mix, Symbols
-from linksim.simulator.protocol.medium import Receiver
+from linksim.simulator.protocol.medium import Medium, Receiver, Transmitter
 from linksim.simulator.protocol.ports import Signal
 from linksim.simulator.protocol.site import Site
 
@@ -37,12 +38,14 @@ class SIC(Receiver, type="sic"):
         super().__init__()
         self.of, self.method = of, method
         self._round_trips: dict[int, RoundTrip] = {}
+        self._blind: list[IgnoresGains | None] = []
         self._variance_is_read = True
 
     def attach(self, node: Site) -> None:
         assert node.of is not None
         node.looks_at = list(node.consumers)
         self._variance_is_read = not all(_only_slices(consumer) for consumer in node.consumers)
+        self._blind = [_blind_receiver_before(tap.node) for tap in node.taps]
         for user in range(0 if self.method == "slice" else len(node.of.taps)):
             if round_trip := round_trip_of(node, user):
                 self._round_trips[user] = round_trip
@@ -68,6 +71,11 @@ class SIC(Receiver, type="sic"):
         gains = torch.stack([spread(signal.gain * gain, samples).to(samples.dtype) for gain in mix.gains])
         powers, variance = gains.abs().square(), spread(signal.noise_variance, samples)
         ranks = self._ranks(powers, variance, mix.user)
+        if blind := self._blind[mix.user] if self._blind else None:
+            # From here on each user has the stated gain, and all of h - 1 is noise.
+            unstated = blind.left_by_cancelling(signal) * powers
+            unstated[mix.user] = 0
+            variance = variance + unstated.sum(0)
         for rank in range(len(gains) - 1):
             for other, symbols in enumerate(alphabets):
                 if not len(rows := ((ranks[other] == rank) & (ranks[mix.user] > rank)).nonzero()[:, 0]):
@@ -81,6 +89,8 @@ class SIC(Receiver, type="sic"):
                 sent = gain * symbols.scale * look_up(symbols.constellation.points, labels)
                 samples, variance = samples.index_add(0, rows, -sent), variance.index_copy(0, rows, rest + residual)
         gone = (ranks < ranks[mix.user])[..., None]
+        if blind:
+            variance = (variance - (unstated * ~gone).sum(0)).clamp_min(0)
         mix = mix._replace(gains=tuple(gain * ~cancelled for gain, cancelled in zip(mix.gains, gone, strict=True)))
         return dataclasses.replace(signal, samples=samples, noise_variance=variance, header=Header(mix=mix))
 
@@ -117,6 +127,14 @@ def _alphabets(mix: Mix) -> list[Symbols]:
         if symbols is None:
             raise LinkError(f"this subtracts decided points, so user {user + 1} needs a digital modulator.")
     return [symbols for symbols in mix.symbols if symbols]
+
+
+def _blind_receiver_before(node: Site) -> IgnoresGains | None:
+    while not isinstance(node.block, IgnoresGains):
+        if isinstance(node.block, Medium | Transmitter) or not node.taps:
+            return None
+        node = node.taps[0].node
+    return node.block
 
 
 def _only_slices(node: Site) -> bool:

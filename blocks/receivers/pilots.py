@@ -11,6 +11,7 @@ from torch import Tensor
 from linksim.blocks.base.gain_statistics import RowStatistics, states_gains
 from linksim.blocks.channels.flat import AWGN
 from linksim.blocks.receivers.channel_rows import all_state_gains, channels_before, source_of, statistics_of
+from linksim.blocks.receivers.compression import NO_COMPRESSION, Compression, compression_of
 from linksim.blocks.receivers.least_squares import least_squares
 from linksim.blocks.receivers.lmmse import lmmse
 from linksim.blocks.receivers.pilot_frames import Estimate, Frame, frame_of
@@ -30,6 +31,12 @@ class _Data(NamedTuple):
     uses: int
     gain: Tensor | float = 1.0
     noise_variance: Tensor | float = 0.0
+
+
+def _distortion(statistics: RowStatistics | None, compression: Compression) -> Tensor | float:
+    """The power that no gain explains, over that of h x."""
+    stated = statistics.distortion if statistics else 0.0
+    return stated + (1 + stated) * compression.distortion * inverse(abs_squared(compression.gain))
 
 
 class Pilots(Block, type="pilots"):
@@ -114,11 +121,15 @@ class ChannelEstimator(Receiver, type="channel_estimator"):
         frame, statistics = frame_of(uses, self.of.every, signal.samples.device), statistics_of(self._channels, uses)
         stated = torch.atleast_2d(torch.as_tensor(signal.noise_variance, device=frame.data.device)).expand(-1, uses)
         noise = stated[:, frame.pilots].mean(1, keepdim=True)
-        gains, mean, variance = self._estimate(signal, frame, noise / signal.power, statistics)
+        on_pilots, on_data = (compression_of(self._channels, signal, places) for places in (frame.pilots, frame.data))
+        gains, mean, variance = self._estimate(signal, frame, noise / signal.power, statistics, on_pilots)
+        distortion = _distortion(statistics, on_data) * signal.power
+        if on_data is not NO_COMPRESSION:
+            mean, variance = mean * on_data.gain, variance * abs_squared(on_data.gain)
+            gains = mean if self.method == "lmmse" else gains * on_pilots.gain
 
         # What the signal already held is faded by the true gain, so beside it only the pilots show the channel's noise.
         was_clean = isinstance(sent.noise_variance, float) and not sent.noise_variance
-        distortion = statistics.distortion * signal.power if statistics else 0.0
         missed = (abs_squared(gains - mean) + variance) * abs_squared(sent.gain)
         others = (abs_squared(mean) + variance) * (sent.noise_variance + distortion)
         if (mix := signal.header.mix) and mean is not gains:  # So that cancelling a user removes just its share.
@@ -133,10 +144,15 @@ class ChannelEstimator(Receiver, type="channel_estimator"):
             header=dataclasses.replace(signal.header, mix=mix),
         )
 
-    def _estimate(self, signal: Signal, frame: Frame, noise: Tensor, statistics: RowStatistics | None) -> Estimate:
+    def _estimate(
+        self, signal: Signal, frame: Frame, noise: Tensor, statistics: RowStatistics | None, compression: Compression
+    ) -> Estimate:
+        """Of the gains without the compression."""
         heard, every = signal.samples[:, frame.pilots] / (frame.symbols * math.sqrt(signal.power)), self.of.every
-        if statistics and statistics.distortion:
-            noise = noise + statistics.distortion * heard.detach().abs().square().mean(1, keepdim=True)
+        if compression is not NO_COMPRESSION:
+            heard, noise = heard / compression.gain, noise / abs_squared(compression.gain)
+        if distortion := _distortion(statistics, compression):
+            noise = noise + distortion * heard.detach().abs().square().mean(1, keepdim=True)
         noise = noise.clamp_min(_ROUNDING)
         if self.method != "lmmse":
             stretch = signal.stretch or signal.uses
@@ -173,15 +189,25 @@ class NoCSI(Receiver, type="no_csi"):
     def forward(self, received: Signal, sent: Signal) -> Signal:
         channels, device = [block for block in self._channels if isinstance(block, Channel)], sent.samples.device
         noise = sum(channel.noise_variance(sent) for channel in channels)
-        variance: Tensor | float
+        compression = compression_of(self._channels, received, slice(sent.uses))
+        mean: Tensor
+        power: Tensor | float
         if statistics := statistics_of(self._channels, sent.uses):
             places = torch.arange(sent.uses, device="cpu")
-            power = statistics.power(places)
-            missed = (power - 2 * statistics.mean(places).real + 1).clamp_min(0).float().to(device)
-            others = power.float().to(device) * (sent.noise_variance + statistics.distortion * sent.power)
-            variance = noise + others
+            mean, power = statistics.mean(places), statistics.power(places)
+            spread = (power - abs_squared(mean)).clamp_min(0).float().to(device)
+            mean, power = mean.to(device, torch.complex64), power.float().to(device)
         else:
-            missed = 2.0 * torch.as_tensor(received.gain != sent.gain, device=device)
-            variance = noise + sent.noise_variance if channels else received.noise_variance
-        variance = variance + missed * abs_squared(sent.gain)
-        return dataclasses.replace(sent, samples=received.samples, noise_variance=variance)
+            spread = torch.as_tensor(received.gain != sent.gain, device=device).float()
+            mean, power = 1 - spread, 1.0
+        mean, strength = mean * compression.gain, abs_squared(compression.gain)
+        missed = abs_squared(mean - 1) + spread * strength
+        others = power * strength * (sent.noise_variance + _distortion(statistics, compression) * sent.power)
+        variance = (noise + others if channels else received.noise_variance) + missed * abs_squared(sent.gain)
+        notes = {**sent.header.notes, **self.noted(torch.atleast_2d(2 * (1 - mean.real))).notes}
+        header = dataclasses.replace(sent.header, notes=notes)
+        return dataclasses.replace(sent, samples=received.samples, noise_variance=variance, header=header)
+
+    def left_by_cancelling(self, signal: Signal) -> Tensor | float:
+        left: Tensor | None = self.note_on(signal)
+        return 0.0 if left is None else left[:, : signal.uses]

@@ -124,6 +124,29 @@ def test_the_error_of_an_estimate_stays_after_cancelling(method):
     assert (errors / heard.noise_variance).mean() == pytest.approx(1, abs=0.05)
 
 
+@pytest.mark.parametrize("method", ["decode", "slice"])
+@pytest.mark.parametrize(
+    "channel",
+    [
+        {"type": "doppler", "doppler": 0.2, "k_db": 23},
+        {"type": "frequency_offset", "offset": 2e-4},
+        {"type": "clipping", "backoff_db": 1},
+    ],
+    ids=lambda channel: channel["type"],
+)
+def test_without_csi_the_cancelled_users_share_of_the_error_stays(channel, method):
+    blind = {
+        "blocks.sic": {"type": "sic", "of": "sum", "method": method},
+        "blocks.blind": {"type": "no_csi"},
+        "channel": channel | {"snr_db": "$snr_db"},
+        "rewire": ["mod -> sum -> channel", "channel, sum -> blind -> sic -> demod"],
+    }
+    values = wires_of(run(SHORT | blind, 25, 2), 200)
+    for user, heard in enumerate(values["sic", 0][0]):
+        errors = (heard.samples - heard.gain * values["mod", user][0].samples).abs().square()
+        assert errors.mean() / heard.noise_variance.mean() == pytest.approx(1, abs=0.08)
+
+
 def test_decoding_needs_a_code():
     assert "user 1 needs a code" in error_of("noma_sic", {"sic.method": "decode"})
 

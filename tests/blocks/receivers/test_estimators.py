@@ -70,15 +70,41 @@ def test_each_symbols_variance_holds_all_of_its_error(row, method):
 
 @pytest.mark.parametrize(
     "fault",
-    [
-        {"type": "phase_noise", "step_deg": 2},
-        {"type": "frequency_offset", "offset": 0.002},
-        {"type": "clipping", "backoff_db": 1},
-    ],
+    [{"type": "phase_noise", "step_deg": 2}, {"type": "frequency_offset", "offset": 0.002}],
     ids=lambda fault: fault["type"],
 )
 def test_what_a_fault_leaks_between_subcarriers_is_counted(fault):
     assert errors_over_stated(link_of(fault, TDL, snr_db=50), 400).mean() == pytest.approx(1, abs=0.25)
+
+
+def clipping(backoff_db):
+    return {"type": "clipping", "backoff_db": backoff_db}
+
+
+CLIPPED = {
+    "a constant envelope below the limit": (4, [clipping(0.5)]),
+    "a constant envelope above it": (4, [clipping(-3)]),
+    "the corners of qam": (64, [clipping(3)]),
+    "most of qam": (64, [clipping(-3)]),
+    "before a fade": (16, [clipping(0), {"type": "rician", "coherence": 16}]),
+    "ofdm": (4, [clipping(1), TDL]),
+}
+
+
+@pytest.mark.parametrize("method", ["lmmse", "linear", "average"])
+@pytest.mark.parametrize("name", CLIPPED)
+def test_clipping_counts_as_what_it_does_to_this_signal(name, method):
+    order, row = CLIPPED[name]
+    wires = wires_of(link_of(*row, method=method, order=order, snr_db=30), 400)
+    heard = wires["estimator"]
+    errors = (heard.samples - heard.gain * wires["mod"].samples).abs().square()
+    assert errors.mean() / heard.noise_variance.mean() == pytest.approx(1, abs=0.07)
+
+
+def test_lmmse_knows_that_clipping_lowers_qam_more_than_its_pilots():
+    wires = wires_of(link_of(clipping(0), order=16, snr_db=30), 400)
+    bussgang = (0.2 + 2 * 1 + math.sqrt(1.8)) / 4  # Its rings have the powers 0.2, 1, 1 and 1.8.
+    assert wires["estimator"].gain.numpy() == pytest.approx(bussgang, abs=0.003)
 
 
 @pytest.mark.parametrize("snr_db", [-5, 10, 40])
@@ -196,6 +222,12 @@ BLIND = {"blocks.blind": {"type": "no_csi"}, "rewire": ["channel, mod -> blind -
 def test_without_csi_the_unknown_gain_counts_as_noise(row):
     link = uncoded(30, 2, order=4, symbols=64, channel=ROWS[row][0] | {"snr_db": "$snr_db"}, **BLIND).link
     assert errors_over_stated(link, 3000, "blind").numpy() == pytest.approx(1, abs=0.12)
+
+
+@pytest.mark.parametrize(("order", "backoff_db"), [(4, 0.1), (4, -3), (64, 3), (64, -3)])
+def test_without_csi_clipping_counts_as_what_it_does(order, backoff_db):
+    link = uncoded(30, 2, order=order, channel=clipping(backoff_db) | {"snr_db": "$snr_db"}, **BLIND).link
+    assert errors_over_stated(link, 1000, "blind").mean() == pytest.approx(1, abs=0.03)
 
 
 def test_without_csi_a_fade_that_states_nothing_is_taken_for_rayleigh():

@@ -1,0 +1,31 @@
+"""What clipping does to the kind of signal that is sent: a mean gain, and distortion beside it (Bussgang)."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+from linksim.blocks.channels.impairments import Clipped, Clipping
+from linksim.simulator.numerics.arithmetic import abs_squared, inverse
+from linksim.simulator.protocol.block import Block
+from linksim.simulator.protocol.ports import Signal
+
+
+class Compression(NamedTuple):
+    gain: Tensor | float = 1.0
+    distortion: Tensor | float = 0.0  # Its power over the transmit budget.
+
+
+NO_COMPRESSION = Compression()
+
+
+def compression_of(channels: list[Block], received: Signal, places: Tensor | slice) -> Compression:
+    """Over these places of all the batch's frames, so that it tells nothing of a single symbol."""
+    total = NO_COMPRESSION
+    for channel in channels:
+        if isinstance(channel, Clipping) and isinstance(clipped := channel.note_on(received), Clipped):
+            before = clipped.before[:, places]
+            change = clipped.after[:, places] - before
+            step = (change * before.conj()).mean() * inverse(abs_squared(before).mean())
+            distortion = abs_squared(change - step * before).mean() / received.power
+            total = Compression(total.gain * (1 + step), total.distortion * abs_squared(1 + step) + distortion)
+    return total
