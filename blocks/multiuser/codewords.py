@@ -17,11 +17,11 @@ class RoundTrip(NamedTuple):
     receiving: list[Block]  # Up to the decoder of the outermost code.
     sending: list[Block]  # From that code up to the modulator's input.
 
-    def labels(self, signal: Signal) -> Tensor:
-        """The points that the decoded codewords were sent as."""
+    def labels(self, signal: Signal) -> tuple[Tensor, int]:
+        """The points that the decoded codewords were sent as, and how many bits a frame's decoders gave."""
         value = _through(self.receiving, signal)
-        labels: Tensor = _through(self.sending, decided(value.values) if isinstance(value, LLR) else value).values
-        return labels
+        bits = decided(value.values) if isinstance(value, LLR) else value
+        return _through(self.sending, bits).values, bits.values.shape[1]
 
 
 def _through(blocks: list[Block], value: Any) -> Any:

@@ -1,6 +1,8 @@
 """The receiver that peels users off one by one."""
 
 import dataclasses
+import itertools
+import math
 from typing import Any, Literal
 
 import torch
@@ -10,7 +12,7 @@ from linksim.blocks.base.gain_statistics import IgnoresGains
 from linksim.blocks.modulation.demodulators import Demodulator
 from linksim.blocks.multiuser.codewords import RoundTrip, round_trip_of
 from linksim.blocks.multiuser.multiple_access import Superposition, relative
-from linksim.blocks.multiuser.residuals import expected_residual
+from linksim.blocks.multiuser.residuals import MOST_SUMS, Sender, variance_after
 from linksim.blocks.multiuser.uplink import Uplink
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.numerics.arithmetic import inverse, look_up, spread
@@ -67,7 +69,7 @@ class SIC(Receiver, type="sic"):
     def _cancelled(self, signal: Signal, signals: list[Signal]) -> Signal:
         if (mix := signal.header.mix) is None:
             return signal
-        samples, alphabets = signal.samples, _alphabets(mix)
+        samples = signal.samples
         gains = torch.stack([spread(signal.gain * gain, samples).to(samples.dtype) for gain in mix.gains])
         powers, variance = gains.abs().square(), spread(signal.noise_variance, samples)
         ranks = self._ranks(powers, variance, mix.user)
@@ -76,18 +78,7 @@ class SIC(Receiver, type="sic"):
             unstated = blind.left_by_cancelling(signal) * powers
             unstated[mix.user] = 0
             variance = variance + unstated.sum(0)
-        for rank in range(len(gains) - 1):
-            for other, symbols in enumerate(alphabets):
-                if not len(rows := ((ranks[other] == rank) & (ranks[mix.user] > rank)).nonzero()[:, 0]):
-                    continue
-                gain, power = gains[other, rows], powers[other, rows]
-                rest = (variance[rows] - power).maximum(1e-6 * power)  # Below that is rounding.
-                with torch.no_grad():
-                    left = gains[:, rows] * (ranks[:, rows, None] >= rank)
-                    heard = Signal(samples[rows].detach(), gain.detach(), rest + powers[mix.user, rows])
-                    labels, residual = self._decided(heard, other, left, signals[other].header, alphabets)
-                sent = gain * symbols.scale * look_up(symbols.constellation.points, labels)
-                samples, variance = samples.index_add(0, rows, -sent), variance.index_copy(0, rows, rest + residual)
+        samples, variance = self._peeled(samples, variance, gains, ranks, mix, signals)
         gone = (ranks < ranks[mix.user])[..., None]
         if blind:
             variance = (variance - (unstated * ~gone).sum(0)).clamp_min(0)
@@ -102,24 +93,49 @@ class SIC(Receiver, type="sic"):
             shares = (powers / (powers[user] + variance).clamp_min(1e-30)).sum(2)
         return shares.argsort(dim=0, descending=True, stable=True).argsort(0)
 
+    def _peeled(
+        self, samples: Tensor, variance: Tensor, gains: Tensor, ranks: Tensor, mix: Mix, signals: list[Signal]
+    ) -> tuple[Tensor, Tensor]:
+        """The samples and their noise variance, without the users that rank before this one."""
+        alphabets, powers = _alphabets(mix), gains.abs().square()
+        senders = [
+            Sender(own.constellation, gain * own.scale, power, torch.zeros_like(power, dtype=torch.int64), rank < 0)
+            for own, gain, power, rank in zip(alphabets, gains.detach(), powers.detach(), ranks, strict=True)
+        ]
+        # An error in one decision brings on others, so they are judged together where that is affordable.
+        together = math.prod(len(sender.points) for sender in senders) <= MOST_SUMS
+        first = samples, variance
+        for rank, other in itertools.product(range(len(gains) - 1), range(len(gains))):
+            if not len(rows := ((ranks[other] == rank) & (ranks[mix.user] > rank)).nonzero()[:, 0]):
+                continue
+            gain, power, symbols = gains[other, rows], powers[other, rows], alphabets[other]
+            rest = (variance[rows] - power).maximum(1e-6 * power)  # Below that is rounding.
+            with torch.no_grad():
+                left = ranks[:, rows, None] >= rank
+                heard = Signal(samples[rows].detach(), gain.detach(), rest + powers[mix.user, rows])
+                labels, bits = self._decided(heard, other, gains[:, rows] * left, signals[other].header, alphabets)
+                senders[other].labels[rows], senders[other].cancelled[rows] = labels.long(), True
+                senders[other] = senders[other]._replace(message_bits=bits)
+                residual: Tensor | float = 0.0
+                if self._variance_is_read or self.training:  # It costs several times as much as the link.
+                    judged = [sender.within(rows) for sender in senders]
+                    if not together:
+                        judged = [sender.only_in(here) for sender, here in zip(judged, left, strict=True)]
+                    before, stated = first if together else (samples, variance)
+                    residual = variance_after(before[rows], stated[rows], judged, mix.user) - rest
+            sent = gain * symbols.scale * look_up(symbols.constellation.points, labels)
+            samples, variance = samples.index_add(0, rows, -sent), variance.index_copy(0, rows, rest + residual)
+        return samples, variance
+
     def _decided(
         self, heard: Signal, user: int, gains: Tensor, header: Header, alphabets: list[Symbols]
-    ) -> tuple[Tensor, Tensor | float]:
-        """The user's labels, and the power that cancelling them leaves. `gains` are those of all that are left."""
+    ) -> tuple[Tensor, int | None]:
+        """The user's labels, and how many bits were decoded for them. `gains` are those of all that are left."""
         symbols = alphabets[user]
         if round_trip := self._round_trips.get(user):
             mix = Mix(user, tuple(relative(gain, heard.gain) for gain in gains), tuple(alphabets))
-            labels = round_trip.labels(dataclasses.replace(heard, header=dataclasses.replace(header, mix=mix)))
-        else:
-            labels = symbols.constellation.nearest(heard.samples * inverse(heard.gain * symbols.scale))
-        if not (self._variance_is_read or self.training):  # It would cost several times as much as the link.
-            return labels, 0.0
-        senders = [(gain * own.scale, own.constellation.points) for gain, own in zip(gains, alphabets, strict=True)]
-        others = [(gain.abs().square(), senders[n]) for n, gain in enumerate(gains) if n != user and gain.any()]
-        variance = spread(heard.noise_variance, heard.samples)
-        return labels, expected_residual(
-            heard.samples, variance, senders[user], labels.long(), others, bool(round_trip)
-        )
+            return round_trip.labels(dataclasses.replace(heard, header=dataclasses.replace(header, mix=mix)))
+        return symbols.constellation.nearest(heard.samples * inverse(heard.gain * symbols.scale)), None
 
 
 def _alphabets(mix: Mix) -> list[Symbols]:

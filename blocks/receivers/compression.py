@@ -25,7 +25,7 @@ def compression_of(channels: list[Block], received: Signal, places: Tensor | sli
         if isinstance(channel, Clipping) and isinstance(clipped := channel.note_on(received), Clipped):
             before = clipped.before[:, places]
             change = clipped.after[:, places] - before
-            step = (change * before.conj()).mean() * inverse(abs_squared(before).mean())
-            distortion = abs_squared(change - step * before).mean() / received.power
+            step = (change * before.conj()).mean() * inverse(before.abs().square().mean())
+            distortion = (change - step * before).abs().square().mean() / received.power
             total = Compression(total.gain * (1 + step), total.distortion * abs_squared(1 + step) + distortion)
     return total

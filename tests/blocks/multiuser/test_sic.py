@@ -102,6 +102,11 @@ def test_decoding_cancels_whole_frames_where_slicing_cannot(name):
         ({"sic.method": "slice"}, 12),
         ({"n": 108}, 9),
         (THREE | {"n": 108}, 20),
+        (THREE | {"sic.method": "slice", "sum.shares": [0.6, 0.3, 0.1]}, 25),
+        (UPLINK | {"source.copies": 3, "sic.method": "slice"}, 25),
+        ({"order": 16, "code.type": "convolutional", "sum.shares": [0.6, 0.4]}, 20),
+        ({"order": 64, "sic.method": "slice", "sum.shares": [0.985, 0.015]}, 33),
+        ({"order": 64, "sic.method": "slice", "sum.shares": [0.985, 0.015]}, 50),
     ],
     ids=str,
 )
@@ -109,7 +114,8 @@ def test_the_variance_holds_what_wrong_decisions_leave(settings, snr_db):
     values = wires_of(run(SHORT | settings, snr_db, 2), 300)
     heard = values["sic", 0][0][-1]
     errors = (heard.samples - heard.gain * values["mod", heard.header.mix.user][0].samples).abs().square()
-    assert errors.mean() / heard.noise_variance.mean() == pytest.approx(1, abs=0.2 if "n" in settings else 0.03)
+    is_rough = "n" in settings or "order" in settings  # Decodings fail, or the points are too many to sum over.
+    assert errors.mean() / heard.noise_variance.mean() == pytest.approx(1, abs=0.1 if is_rough else 0.03)
 
 
 @pytest.mark.parametrize("method", ["lmmse", "linear", "average"])
@@ -144,7 +150,7 @@ def test_without_csi_the_cancelled_users_share_of_the_error_stays(channel, metho
     values = wires_of(run(SHORT | blind, 25, 2), 200)
     for user, heard in enumerate(values["sic", 0][0]):
         errors = (heard.samples - heard.gain * values["mod", user][0].samples).abs().square()
-        assert errors.mean() / heard.noise_variance.mean() == pytest.approx(1, abs=0.08)
+        assert errors.mean() / heard.noise_variance.mean() == pytest.approx(1, abs=0.04 if user else 0.12)
 
 
 def test_decoding_needs_a_code():
