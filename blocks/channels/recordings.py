@@ -18,7 +18,10 @@ from linksim.simulator.common.events import Caution, Events, Note
 from linksim.simulator.protocol.block import Block, Showing
 from linksim.simulator.protocol.medium import Medium
 from linksim.simulator.protocol.ports import Batch, Signal
+from linksim.simulator.protocol.site import Site
 from linksim.simulator.protocol.tallies import Mean
+
+_ESTIMATING = ("channel_estimator", "no_csi")
 
 
 class SigMFSink(Block, type="sigmf_sink"):
@@ -73,10 +76,10 @@ class SigMFSource(Medium, type="sigmf_source"):
 
     The recording has one sample per symbol, with timing recovered. Comparing it with what was sent gives its start, a
     mirrored spectrum, a DC offset, a frequency offset, lost or inserted samples, and the gain and the noise variance as
-    they drift. So the receiver knows the gain, as with perfect CSI. Of a loop, the first good pass counts.
-    `NAME.noise` is the noise power that is left, at unit gain. `NAME.lost` is the share of symbols that the radio lost:
-    they arrive as erasures, and their errors count. A frame that differs from the recorded one stops the run. It needs
-    the sigmf extra.
+    they drift. So the receiver knows the gain, as with perfect CSI. Of a loop, the first pass that starts in the
+    recording counts. `NAME.noise` is the noise power that is left, at unit gain. `NAME.lost` is the share of symbols
+    that the radio lost: they arrive as erasures, and their errors count. A recording that cannot be followed, or a
+    frame that differs from the recorded one, stops the run. It needs the sigmf extra.
 
     - `path`: the received SigMF recording: either of its files, or an archive.
     - `sent`: the recording that `sigmf_sink` wrote.
@@ -87,8 +90,17 @@ class SigMFSource(Medium, type="sigmf_source"):
 
     def __init__(self, path: str, sent: str, channel: Annotated[int, Field(ge=1)] | None = None) -> None:
         super().__init__()
-        self.path, self.sent = path, read_recording(sent).samples
-        self.reception = Reception(read_recording(path, channel), self.sent, path)
+        recorded = read_recording(sent)
+        self.path, self.sent = path, recorded.samples
+        self.reception = Reception(read_recording(path, channel), self.sent, path, recorded.frame)
+
+    def attach(self, node: Site) -> None:
+        for consumer in node.consumers:
+            if getattr(consumer.block, "type_name", None) in _ESTIMATING:
+                raise LinkError(
+                    f"{consumer.name} cannot follow a recording, whose gain and frequency offset are already corrected "
+                    f"from all the sent symbols. Remove {consumer.name}, and record without pilots."
+                )
 
     def prepare(self, events: Events) -> None:
         if self.reception.corrections:

@@ -7,6 +7,7 @@ twice, ignores `core:offset`, and takes one recording's metadata for another's d
 import io
 import json
 import lzma
+import re
 import tarfile
 import warnings
 import zipfile
@@ -37,6 +38,7 @@ _DAMAGED_ARCHIVE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAE
 class Recording(NamedTuple):
     samples: Samples  # NaN where the captures say that the radio lost some.
     retuned: list[int]  # Where `core:frequency` changes.
+    frame: int | None = None  # The symbols in each, if `sigmf_sink` wrote it.
 
 
 def sigmf() -> ModuleType:
@@ -123,7 +125,9 @@ def _recording(metadata: Fields, data: bytes, channel: int | None) -> Recording:
     samples = _opened({"core:datatype": fields["core:datatype"]}, payload).read_samples()
     if not np.iscomplexobj(samples) or not np.isfinite(samples).all():
         raise LinkError("it should hold finite, complex samples.")
-    return _with_gaps(np.array(samples[(channel or 1) - 1 :: channels], np.complex64), captures, starts)
+    recording = _with_gaps(np.array(samples[(channel or 1) - 1 :: channels], np.complex64), captures, starts)
+    described = re.match(r"Frames of (\d+) symbols", str(fields.get("core:description")))
+    return recording._replace(frame=int(described[1]) if described else None)
 
 
 def _opened(fields: Fields, data: bytes) -> Any:

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from linksim import LinkError
 from linksim.blocks.channels.reception import Reception
 from linksim.blocks.channels.sigmf_files import Recording
 
@@ -20,8 +21,8 @@ def noise(count, variance, seed=1):
     return np.random.default_rng(seed).normal(0, (variance / 2) ** 0.5, 2 * count).view(complex)
 
 
-def received(heard, sent, retuned=()):
-    return Reception(Recording(heard.astype(np.complex64), list(retuned)), sent.astype(np.complex64), "heard")
+def received(heard, sent, retuned=(), frame=None):
+    return Reception(Recording(heard.astype(np.complex64), list(retuned)), sent.astype(np.complex64), "heard", frame)
 
 
 def through(sent, variance, fault=lambda heard: heard):
@@ -117,10 +118,83 @@ def test_a_loop_may_be_joined_anywhere(skipped, passes):
     assert reception.variance == pytest.approx(0.01, rel=0.03)
 
 
-def test_of_a_loop_the_first_pass_counts_and_not_the_best():
+@pytest.mark.parametrize("variance", [0.1, 0.3, 2])
+@pytest.mark.parametrize("joined", [0, 3000])
+def test_of_a_loop_the_first_pass_with_a_start_counts_and_not_the_best(variance, joined):
     sent = qam()
-    passes = [np.pad(sent + noise(COUNT, variance), 50) for variance in (0.1, 0.05)]
-    assert received(np.concatenate(passes), sent).variance == pytest.approx(0.1, rel=0.03)
+    passes = [np.pad(sent + noise(COUNT, level), 50) for level in (0.01, variance, 0.05, 0.01)]
+    heard = np.concatenate([passes[0][COUNT + 100 - joined :], *passes[1:]])
+    assert received(heard, sent).variance == pytest.approx(variance, rel=0.04)
+
+
+@pytest.mark.parametrize("gone", [np.s_[2000:3000], np.s_[5000:7000], np.s_[11_000:]])
+def test_a_later_pass_does_not_make_up_for_lost_symbols(gone):
+    sent = qam()
+    heard = np.r_[np.delete(sent, gone), sent]
+    assert received(heard + noise(len(heard), 0.01), sent).lost.sum() == len(sent[gone])
+
+
+def test_a_later_pass_does_not_make_up_for_a_jammed_end():
+    heard = np.tile(sent := qam(), 2) + noise(2 * COUNT, 0.01)
+    heard[9000:COUNT] += noise(3000, 4, 2)
+    assert received(heard, sent).variance == pytest.approx(1, rel=0.15)
+
+
+def in_bursts(sent, frame, gap, variance):
+    heard = np.pad(sent.reshape(-1, frame), [(0, 0), (0, gap)]).ravel()
+    return turned(heard + noise(len(heard), variance), 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("frame", "gap", "variance"), [(256, 1, 0.01), (256, 16, 0.01), (256, 40, 0.15), (128, 8, 0.01)]
+)
+def test_gaps_between_frames_are_skipped(frame, gap, variance):
+    sent = qam(count=25_600)
+    reception = received(in_bursts(sent, frame, gap, variance), sent, frame=frame)
+    assert not reception.lost.any()
+    assert reception.variance == pytest.approx(variance, rel=0.04)
+
+
+def test_frequent_slips_without_a_lead_in_are_followed():
+    heard = np.delete(sent := qam(count=25_600), np.arange(300, 25_600, 300))
+    reception = received(heard + noise(len(heard), 0.01), sent)
+    assert reception.lost.sum() == 85
+    assert reception.variance == pytest.approx(0.01, rel=0.04)
+
+
+def test_a_stretch_of_gaps_too_close_to_follow_is_refused():
+    sent = qam()
+    heard = np.r_[in_bursts(sent[:6000], 6000, 0, 0.01), in_bursts(sent[6000:6400], 40, 3, 0.01), sent[6400:]]
+    with pytest.raises(LinkError, match=r"out of place at sample 6,[0-4]"):
+        received(heard, sent)
+
+
+@pytest.mark.parametrize("gone", [7, 64])
+def test_a_loss_among_frames_that_hardly_differ_is_refused(gone):
+    sent = np.tile(noise(16, 1, 5), 364) + noise(16 * 364, 1e-3, 6)
+    heard = np.pad(sent, LEAD) + noise(len(sent) + 2 * LEAD, 0.03)
+    assert received(heard, sent, frame=16).variance == pytest.approx(0.03, rel=0.04)
+    with pytest.raises(LinkError, match="too alike"):
+        received(np.delete(heard, np.s_[3000 : 3000 + gone]), sent, frame=16)
+
+
+def test_gaps_after_short_frames_that_share_a_pattern_are_refused():
+    sent = np.tile(noise(16, 0.65, 5), 364) + noise(16 * 364, 0.35, 6)
+    with pytest.raises(LinkError, match="8 idle samples after each frame of 16"):
+        received(in_bursts(sent, 16, 8, 0.1), sent, frame=16)
+
+
+def test_a_fade_per_frame_is_followed_and_a_faster_one_is_refused():
+    sent, fades, added = qam(), noise(COUNT // 200, 1, 3).repeat(200), noise(COUNT, 0.003)
+    reception = received(turned(fades * sent + added, 2e-3), sent, frame=200)
+    assert reception.variance == pytest.approx(np.mean(np.abs(added / fades) ** 2), rel=0.05)
+    assert np.median(reception.variances * np.abs(fades) ** 2) == pytest.approx(0.003, rel=0.05)
+    assert reception.corrections == [
+        "a frequency offset of 0.002 turns per symbol",
+        "a gain that is new in every frame",
+    ]
+    with pytest.raises(LinkError, match="gain changes too fast"):
+        received(fades * sent + added, sent, frame=600)
 
 
 def test_a_fade_keeps_its_noise_and_the_receiver_is_told():

@@ -83,3 +83,18 @@ def test_lost_symbols_count_as_erased_and_the_run_says_so(sent):
 def test_a_recording_that_does_not_fit_is_refused(sent, change, options, words):
     with pytest.raises(linksim.LinkError, match=words):
         hear(change(sent), **options)
+
+
+def test_the_frame_length_travels_with_the_recording(sent):
+    turns = np.exp(2j * np.pi * np.random.default_rng(0).random(300)).repeat(256)
+    assert hear((sent * turns).astype(np.complex64)).value("channel.noise") < 1e-9
+
+
+def test_an_estimator_is_refused_with_the_reason(sent):
+    blocks = {
+        "channel": {"type": "sigmf_source", "path": SENT, "sent": SENT},
+        "blocks.pilots": {"type": "pilots"},
+        "blocks.est": {"type": "channel_estimator", "of": "pilots"},
+    }
+    with pytest.raises(linksim.LinkError, match=r"est cannot follow a recording.* already corrected"):
+        linksim.run(UNCODED, blocks | {"rewire": ["mod -> pilots -> channel -> est -> demod"]})
