@@ -19,7 +19,7 @@ def has_gnu_radio():
 
 @pytest.mark.skipif(not has_gnu_radio(), reason="needs GNU Radio")
 def test_a_trip_through_gnu_radio_gives_the_accuracy_of_the_simulated_channel():
-    example = runpy.run_path(ROOT / "examples/gnu_radio/round_trip.py")
+    example = runpy.run_path(str(ROOT / "examples/gnu_radio/round_trip.py"))
     for metric in ("accuracy", "ser"):
         ours, theirs = (example[name].row(metric) for name in ("simulated", "measured"))
         assert abs(ours.value - theirs.value) < 0.7 * (ours.high - ours.low)
