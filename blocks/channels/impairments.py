@@ -130,6 +130,7 @@ class Clipping(Impairment, type="clipping"):
     ) -> None:
         super().__init__(snr_db, ebno_db)
         self.backoff, self.waveform = 10 ** (backoff_db / 10), Waveform(subcarriers, oversampling)
+        self.note_key = id(self)  # A receiver's copy of this block must still find the note.
 
     def distort(self, samples: Tensor, power: float) -> Tensor:
         return samples * (samples.abs().square() / (self.backoff * power)).clamp_min(1).rsqrt()
@@ -139,5 +140,5 @@ class Clipping(Impairment, type="clipping"):
         return STEADY
 
     def _header(self, signal: Signal, distorted: Tensor) -> Header:
-        note = self.noted(Clipped(signal.samples.detach(), distorted.detach()))
-        return dataclasses.replace(signal.header, notes={**signal.header.notes, **note.notes})
+        clipped = Clipped(signal.samples.detach(), distorted.detach())
+        return dataclasses.replace(signal.header, notes={**signal.header.notes, self.note_key: clipped})

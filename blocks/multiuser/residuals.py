@@ -62,7 +62,8 @@ def variance_after(samples: Tensor, variance: Tensor, senders: list[Sender], use
     )
     # A wrong point may also take noise away. That counts for the frame, so that no symbol seems surer than the rest.
     raised = ideal + excess.clamp_min(0)
-    kept = (ideal + excess).sum(1, keepdim=True) / raised.sum(1, keepdim=True).clamp_min(1e-30)
+    weights = 1 / (variance + senders[user].power + 1e-30)  # So that no equaliser changes it.
+    kept = ((ideal + excess) * weights).sum(1, keepdim=True) / (raised * weights).sum(1, keepdim=True).clamp_min(1e-30)
     return raised * kept.clamp_min(0.1)
 
 

@@ -20,9 +20,9 @@ NO_COMPRESSION = Compression()
 
 def compression_of(channels: list[Block], received: Signal, places: Tensor | slice) -> Compression:
     """Over these places of all the batch's frames, so that it tells nothing of a single symbol."""
-    total = NO_COMPRESSION
+    total, notes = NO_COMPRESSION, received.header.notes
     for channel in channels:
-        if isinstance(channel, Clipping) and isinstance(clipped := channel.note_on(received), Clipped):
+        if isinstance(channel, Clipping) and isinstance(clipped := notes.get(channel.note_key), Clipped):
             before = clipped.before[:, places]
             change = clipped.after[:, places] - before
             step = (change * before.conj()).mean() * inverse(before.abs().square().mean())
