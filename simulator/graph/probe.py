@@ -88,6 +88,8 @@ def default_batch(link: Link, device_type: str | None = None) -> int:
     repeated = [node for node in link.evaluated if node.needs or link.examples("test") is None]
     largest = max(16, _largest_example(link) // 4, *example_sizes(link, repeated))
     size = _ELEMENTS_PER_BATCH[device_type or link.device.type] // largest
+    if (device_type or link.device.type) == "cpu" and link.examples("test") is None:
+        size *= 2  # Without networks, the engine's cost per batch weighs more than the cache.
     return max(1, min(size, _ELEMENTS_ON_ALL_WIRES // sum(example_sizes(link, link.evaluated))))
 
 
