@@ -5,7 +5,7 @@ import torch
 from linksim.blocks.base.limits import Length
 from linksim.blocks.coding.bit_orders import Order, by_columns, by_protection, shuffled
 from linksim.blocks.coding.codes import codeword_length
-from linksim.blocks.coding.ratios import known_ratios
+from linksim.blocks.coding.ratios import required_ratios
 from linksim.blocks.modulation.modulators import Modulator
 from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.block import Block
@@ -57,8 +57,7 @@ class Deinterleaver(Block, type="deinterleaver"):
         self.of = of
 
     def forward(self, llr: LLR | Bits) -> LLR:
-        if (ratios := known_ratios(llr)) is None:
-            raise LinkError("this takes LLRs or a decoder's bits, and gets hard bits. Use soft_demodulator.")
+        ratios = required_ratios(llr)
         length, word_length = self.of.note_on(llr, self.of.sizes)
         order = self.of.order(length, word_length, ratios.device).inverse()
         sent = None if llr.header.sent is None else order.apply(llr.header.sent)

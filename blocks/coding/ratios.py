@@ -7,6 +7,7 @@ from collections.abc import Callable
 from scipy import optimize, special
 from torch import Tensor
 
+from linksim.simulator.common.errors import LinkError
 from linksim.simulator.protocol.ports import LLR, Bits, changed
 
 CERTAIN = 1e30  # The decoders' only limit on an LLR, which keeps their sums finite.
@@ -27,6 +28,12 @@ def known_ratios(received: LLR | Bits) -> Tensor | None:
         return received.values
     beliefs = getattr(received, "beliefs", None)
     return beliefs(received)[:, : received.values.shape[1]] if beliefs else None  # A CRC may have gone from the end.
+
+
+def required_ratios(received: LLR | Bits) -> Tensor:
+    if (ratios := known_ratios(received)) is None:
+        raise LinkError("this takes LLRs or a decoder's bits, and gets hard bits. Use soft_demodulator.")
+    return ratios
 
 
 @functools.lru_cache(256)

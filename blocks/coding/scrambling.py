@@ -7,8 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from linksim.blocks.coding.ratios import known_ratios
-from linksim.simulator.common.errors import LinkError
+from linksim.blocks.coding.ratios import required_ratios
 from linksim.simulator.numerics.randomness import derive_seed
 from linksim.simulator.protocol.block import Block
 from linksim.simulator.protocol.ports import LLR, Bits
@@ -57,6 +56,5 @@ class Descrambler(Block, type="descrambler"):
         self.of = of
 
     def forward(self, llr: LLR | Bits) -> LLR:
-        if (ratios := known_ratios(llr)) is None:
-            raise LinkError("this takes LLRs or a decoder's bits, and gets hard bits. Use soft_demodulator.")
+        ratios = required_ratios(llr)
         return LLR(ratios * (1 - 2 * self.of.flips(ratios).float()))
